@@ -16,7 +16,7 @@ from sythoria_tui.domain.text import LARGEST_MESSAGE, counted, printable
 from sythoria_tui.session.controller import SessionController
 from sythoria_tui.session.selection import NO_MODEL
 from sythoria_tui.stdin import input_chunks, input_lines
-from sythoria_tui.workspace.text import NotText, decode, with_lf
+from sythoria_tui.workspace.files.text import NotText, decode, with_lf
 
 Start = Callable[[SessionController], Awaitable[None]]
 _PRINTED = {"ready", "text", "context", "run", "team", "usage", "notice", "error", "session", "retry"}

@@ -14,7 +14,7 @@ from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import ToolError, UsageError
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.session.controller import SessionController
-from sythoria_tui.workspace.text import NotText, decode, with_lf
+from sythoria_tui.workspace.files.text import NotText, decode, with_lf
 
 Block = (
     schema.TextContentBlock

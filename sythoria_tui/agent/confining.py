@@ -15,10 +15,10 @@ from sythoria_tui.domain.confinement import STEERING, Confinement
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.tools import ToolContext
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.workspace.paths import as_named, followed
+from sythoria_tui.workspace.files.paths import as_named, followed
 
 if TYPE_CHECKING:
-    from sythoria_tui.tools.sandbox.box import Sandbox
+    from sythoria_tui.sandbox.box import Sandbox
 
 
 class Confining(Plugin):
@@ -42,7 +42,7 @@ class Confining(Plugin):
 
     async def attempt(self, run: Run, context: ToolContext) -> tuple[Confinement | None, list[str]]:
         """With what the user should know of it."""
-        from sythoria_tui.tools.sandbox.box import Place, Sandbox
+        from sythoria_tui.sandbox.box import Place, Sandbox
 
         self._sandbox = sandbox = self._sandbox or Sandbox(self._writable)
         place = Place(context.root, context.checkout, context.readable, context.denied)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sythoria_tui.config.setups import Setups
-from sythoria_tui.context import recall
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.records import RunKind, RunSpec
 from sythoria_tui.domain.settings import Settings
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 MAX_DEPTH = 3
 # The names of the tools that plug-ins bind to a run.
 _DELEGATION = ("task", "start_subagents", "message_subagent", "wait_subagents", "team")
-_BOUND = (recall.NAME, *_DELEGATION)
+_BOUND = ("recall", *_DELEGATION)
 # A host that names its tools gets none of these, and may use their names.
 _FURTHER = ("background", "skill", "todo", "ask_user", "web_fetch")
 

@@ -23,7 +23,7 @@ from sythoria_tui.domain.records import Conversation, Outcome, RunKind, RunSpec,
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.workspace.attachments import Attached, attach
+from sythoria_tui.workspace.attaching.attachments import Attached, attach
 
 MAX_ACTIVE = 8
 MAX_STARTS_PER_TURN = 32

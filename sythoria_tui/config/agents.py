@@ -9,7 +9,7 @@ from sythoria_tui.config.claude_names import is_named
 from sythoria_tui.config.skills import as_name
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup_files import Place, skipped
+from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
 _KEPT = ("recall", "team")  # how a child reads its own history, and reaches its team
 _WITH = {"message_subagent": "start_subagents", "wait_subagents": "start_subagents", "background": "shell"}

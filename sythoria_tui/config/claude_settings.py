@@ -12,7 +12,7 @@ from sythoria_tui.config.json_files import read_object
 from sythoria_tui.config.permissions import Rule, parse_rule
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup_files import Place, skipped
+from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
 _IGNORED = {
     "allow": "a file grants nothing here. Choose “always” when asked, or use :auto",

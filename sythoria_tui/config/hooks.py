@@ -15,7 +15,7 @@ from sythoria_tui.config.permissions import Rule, parse_rule
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup_files import skipped
+from sythoria_tui.workspace.setup.setup_files import skipped
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SubagentStop", "PreCompact")
 _MOST = 200  # in one file

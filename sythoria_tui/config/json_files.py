@@ -7,7 +7,7 @@ from typing import Any
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import encodable
-from sythoria_tui.workspace.setup_files import Place
+from sythoria_tui.workspace.setup.setup_files import Place
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)

@@ -64,8 +64,8 @@ def load_settings(flags: Mapping[str, Any]) -> Loaded:
 def read_config(path: Path) -> str:
     if not path.exists():
         return ""
-    from sythoria_tui.workspace.files import read_limited
-    from sythoria_tui.workspace.text import decode, with_lf
+    from sythoria_tui.workspace.files.text import decode, with_lf
+    from sythoria_tui.workspace.files.whole import read_limited
 
     try:
         data = read_limited(path, _LARGEST_FILE)

@@ -14,7 +14,7 @@ from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.settings import VARIABLE, McpServer
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup_files import Place, skipped
+from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
 _TRANSPORTS = ("", "stdio", "http", "streamablehttp", "sse")
 _MOST = 50  # in one file

@@ -14,7 +14,7 @@ from msgspec import Struct
 from sythoria_tui.config.claude_names import is_named, spelled_right
 from sythoria_tui.config.command_words import simple_commands
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.workspace.globs import glob_matcher
+from sythoria_tui.workspace.files.globs import glob_matcher
 
 _FORM = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _CHANGING = ("edit_file", "write_file")

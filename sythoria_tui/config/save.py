@@ -6,7 +6,7 @@ from typing import Any
 
 from sythoria_tui.config.load import config_file, read_config
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.workspace.files import write_atomic
+from sythoria_tui.workspace.files.whole import write_atomic
 
 Table = MutableMapping[str, Any]
 

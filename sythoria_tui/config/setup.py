@@ -15,8 +15,8 @@ from sythoria_tui.config.skills import Skill, read_skills
 from sythoria_tui.config.trust import Runnable, fingerprint
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import printable
-from sythoria_tui.workspace.instructions import Instructions, Reach, read_instructions
-from sythoria_tui.workspace.setup_files import Place, home_folder, project_places, skipped
+from sythoria_tui.workspace.setup.instructions import Instructions, Reach, read_instructions
+from sythoria_tui.workspace.setup.setup_files import Place, home_folder, project_places, skipped
 
 
 class Setup(Struct, frozen=True):

@@ -11,10 +11,10 @@ from sythoria_tui.config.templates import inline_commands
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.front_matter import Document
-from sythoria_tui.workspace.ignore import names_in
-from sythoria_tui.workspace.setup_files import Place, skipped
-from sythoria_tui.workspace.text import folded
+from sythoria_tui.workspace.files.ignore import names_in
+from sythoria_tui.workspace.files.text import folded
+from sythoria_tui.workspace.setup.front_matter import Document
+from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
 NAME = re.compile(r"\w[\w.:-]{0,127}")
 _CALL = re.compile(rf"\s*[:/]({NAME.pattern})(?:\s|\Z)")

@@ -15,8 +15,8 @@ from sythoria_tui.config.command_words import simple_commands
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import visible_controls
 from sythoria_tui.folders import data_folder
-from sythoria_tui.workspace.files import open_regular, write_atomic
-from sythoria_tui.workspace.ignore import repository_root
+from sythoria_tui.workspace.files.ignore import repository_root
+from sythoria_tui.workspace.files.whole import open_regular, write_atomic
 
 _VARIABLE = re.compile(r"\$\{CLAUDE_PROJECT_DIR[^}]*\}|\$CLAUDE_PROJECT_DIR\b|\$\{?PWD\b\}?")
 _SEPARATORS = re.compile(r"""[\s=,:;'"()]+""")

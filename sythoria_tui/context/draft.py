@@ -4,9 +4,9 @@ import copy
 from collections.abc import Iterable
 
 from sythoria_tui.context.budget import Budget
-from sythoria_tui.context.clips import clipped, is_trimmed_output, trimmed, without_images
 from sythoria_tui.context.messages import Item
 from sythoria_tui.context.shorten import fair_share
+from sythoria_tui.context.shorter_forms import clipped, is_trimmed_output, trimmed, without_images
 from sythoria_tui.context.view import View, preamble_size
 from sythoria_tui.domain.entries import Clip, Cut, ToolResult
 

@@ -17,10 +17,10 @@ from sythoria_tui.providers import catalog, history, prices
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.failures import Refusal, Transient, explain, reason_given
 from sythoria_tui.providers.families import family_of
-from sythoria_tui.providers.lessons import Lessons, other_wire, output_within
 from sythoria_tui.providers.presets import PRESETS, WireName
 from sythoria_tui.providers.reply import MISSHAPEN, Reply
 from sythoria_tui.providers.transport import Transport, read_start
+from sythoria_tui.providers.unsupported import Unsupported, other_wire, output_within
 from sythoria_tui.providers.wire.base import Exchange
 from sythoria_tui.providers.wire.chat import Chat
 from sythoria_tui.providers.wire.messages import Messages, VertexMessages
@@ -49,7 +49,7 @@ class HttpProvider:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._may_be_ollama = transport.endpoint.preset in _OLLAMA_SPEAKS and not transport.endpoint.is_usual
-        self._lessons: dict[str, Lessons] = {}  # by model
+        self._unsupported: dict[str, Unsupported] = {}  # by model
         self._spoiled: set[int] = set()  # hashes of opaque data that the service refused
         self._busy_until = 0.0
         self._busy_reason = ""
@@ -94,13 +94,13 @@ class HttpProvider:
     async def _try(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """Puts the request differently for as long as a refusal shows how."""
         await self._identify()
-        endpoint, lessons = self.endpoint, self._lessons_of(request.model)
-        wire, lane = lessons.wire, endpoint.preset.lane(request.model)
+        endpoint, unsupported = self.endpoint, self._unsupported_by(request.model)
+        wire, lane = unsupported.wire, endpoint.preset.lane(request.model)
         first_wires_error: ProviderError | None = None
         while True:
             origin = f"{_OPAQUE_VERSION} {wire} {endpoint.name} {endpoint.url.hostname} {request.model}"
-            used, last = frozenset(lessons.quirks), None
-            sent = history.fitted(lessons.admit(request), wire, used, partial(self._is_readable, origin))
+            used, last = frozenset(unsupported.quirks), None
+            sent = history.fitted(unsupported.admit(request), wire, used, partial(self._is_readable, origin))
             reply = Reply(self._transport, _WIRES[wire](sent, used), lane.path)
             try:
                 async with aclosing(reply.deltas()) as deltas:
@@ -114,23 +114,25 @@ class HttpProvider:
                     raise error from None
                 may_teach = type(error) in (ProviderError, Transient) and refusal.status in _TEACHING_STATUSES
                 if isinstance(error, AllowanceExceeded):
-                    request = _within_allowance(error, refusal, replace(request, max_output=sent.max_output), lessons)
+                    request = _within_allowance(
+                        error, refusal, replace(request, max_output=sent.max_output), unsupported
+                    )
                 elif first_wires_error and refusal.is_wrong_route:
                     raise first_wires_error from None
                 elif not first_wires_error and (other := other_wire(refusal, wire)):
                     wire, first_wires_error = other, error
-                elif not (may_teach and (lessons.learn(refusal, said, sent, used) or self._spoil(refusal, sent))):
-                    raise lessons.sight.blamed(refusal, error, said, sent) from None
+                elif not (may_teach and (unsupported.learn(refusal, said, sent, used) or self._spoil(refusal, sent))):
+                    raise unsupported.sight.blamed(refusal, error, said, sent) from None
             if last:
                 yield Retrying(0, 1, "request adapted")
-        lessons.wire = wire
-        lessons.sight.answered(sent)
+        unsupported.wire = wire
+        unsupported.sight.answered(sent)
         yield await self._priced(reply.completion(origin), request.model)
 
-    def _lessons_of(self, model: str) -> Lessons:
-        if model not in self._lessons:
-            self._lessons[model] = Lessons(model, self.endpoint.preset.lane(model))
-        return self._lessons[model]
+    def _unsupported_by(self, model: str) -> Unsupported:
+        if model not in self._unsupported:
+            self._unsupported[model] = Unsupported(model, self.endpoint.preset.lane(model))
+        return self._unsupported[model]
 
     def _is_readable(self, origin: str, opaque: Opaque) -> bool:
         return opaque.origin == origin and not (self._spoiled and _hash(opaque) in self._spoiled)
@@ -164,7 +166,7 @@ class HttpProvider:
             async with asyncio.timeout(_IDENTIFY_SECONDS), self._transport.open("/") as response:
                 if await read_start(response, 32) == b"Ollama is running":
                     self._transport.endpoint = replace(self.endpoint, preset=PRESETS["ollama"], priced_as=None)
-                    self._lessons.clear()
+                    self._unsupported.clear()
         except Transient:
             return  # it may be started later
         except (Refusal, ProviderError, TimeoutError):
@@ -174,10 +176,10 @@ class HttpProvider:
     async def window(self, model: str, size: int | None = None) -> Window | None:
         """`size` is the user's own. It replaces the window and the price step, but not the model's other limits."""
         facts = await self._facts(model, sized=bool(size))
-        family, table, lessons = family_of(model), self.endpoint.preset.priced_as, self._lessons_of(model)
-        lessons.efforts = facts.efforts or lessons.efforts
+        family, table, unsupported = family_of(model), self.endpoint.preset.priced_as, self._unsupported_by(model)
+        unsupported.efforts = facts.efforts or unsupported.efforts
         if facts.vision is False:
-            lessons.sight.lacks_vision()
+            unsupported.sight.lacks_vision()
         max_output = facts.max_output or family.max_output
         if size:
             return Window(size, "configured", max_output, facts.vision)
@@ -197,7 +199,7 @@ class HttpProvider:
 
     def allowance(self, model: str) -> int | None:
         """The size to keep requests within, once the account's per-minute limit has refused one."""
-        return self._lessons[model].allowance if model in self._lessons else None
+        return self._unsupported[model].allowance if model in self._unsupported else None
 
     async def _input_prices(self, model: str) -> tuple[Prices | None, int | None]:
         priced_as = self.endpoint.priced_as
@@ -228,11 +230,13 @@ class HttpProvider:
         return explain(refusal, self.endpoint, self._transport.quote, self._transport.has_key, request)
 
 
-def _within_allowance(error: AllowanceExceeded, refusal: Refusal, request: Request, lessons: Lessons) -> Request:
+def _within_allowance(
+    error: AllowanceExceeded, refusal: Refusal, request: Request, unsupported: Unsupported
+) -> Request:
     """With a lower output limit, where that is enough. Otherwise the caller has to send less."""
     if output := output_within(error.limit, refusal.requested, request):
         return replace(request, max_output=output)
-    lessons.allowance = error.limit if error.limit and error.limit < request.window else request.window * 4 // 5
+    unsupported.allowance = error.limit if error.limit and error.limit < request.window else request.window * 4 // 5
     raise error from None
 
 

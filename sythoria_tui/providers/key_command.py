@@ -8,7 +8,7 @@ from contextlib import suppress
 from sythoria_tui.domain.errors import ProviderError
 from sythoria_tui.domain.text import one_line, redacted
 from sythoria_tui.domain.waiting import stop
-from sythoria_tui.tools.processes import guarded
+from sythoria_tui.sandbox.processes import guarded
 
 _MOST_BYTES = 64 * 1024
 _ENDING_SECONDS = 5

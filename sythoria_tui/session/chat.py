@@ -8,11 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sythoria_tui.agent.background import BackgroundCommands
 from sythoria_tui.agent.confining import Confining
 from sythoria_tui.agent.consent import Consenting, Gate
-from sythoria_tui.agent.delegation import Delegation
-from sythoria_tui.agent.file_checks import LineNumberGuard, OverwriteGuard, SyntaxCheck
 from sythoria_tui.agent.loop import Loop, deliver
 from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.plugin import Plugin, Plugins
@@ -21,22 +18,25 @@ from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.services import Services
 from sythoria_tui.agent.tree import Tree
 from sythoria_tui.context.prompt import PromptBuilder
-from sythoria_tui.context.recall import recall_tool
 from sythoria_tui.domain.entries import AssistantMessage, NoteToModel, UserMessage
 from sythoria_tui.domain.errors import StoreError
 from sythoria_tui.domain.records import Conversation, RunKind, RunSpec, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.session.checkpoints import Checkpoints
-from sythoria_tui.session.goal import Goal
-from sythoria_tui.session.isolation import Isolation
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.delegation.plugin import Delegation
+from sythoria_tui.features.file_checks.plugin import LineNumberGuard, OverwriteGuard, SyntaxCheck
+from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.recall.plugin import recall_tool
+from sythoria_tui.features.teams.plugin import TeamWork
+from sythoria_tui.features.teams.teams import Teams
+from sythoria_tui.features.worktrees.plugin import Isolation
+from sythoria_tui.session.plugins import setup_plugins
 from sythoria_tui.session.selection import Selection
-from sythoria_tui.session.setup.plugins import setup_plugins
 from sythoria_tui.session.work import Typed
-from sythoria_tui.teams.plugin import TeamWork
-from sythoria_tui.teams.teams import Teams
-from sythoria_tui.workspace.attachments import attach
+from sythoria_tui.workspace.attaching.attachments import attach
 
 
 def new_record(project: Path, isolated: bool, follows: str = "") -> Conversation:

@@ -28,8 +28,8 @@ from sythoria_tui.session.selection import NO_MODEL, ModeModelState, checked_mod
 from sythoria_tui.session.views import Views
 from sythoria_tui.session.work import Job, Typed
 from sythoria_tui.store.sqlite import SqliteStore, default_database
-from sythoria_tui.workspace.images import caption, prepare_image
-from sythoria_tui.workspace.project import project_folder
+from sythoria_tui.workspace.files.images import caption, prepare_image
+from sythoria_tui.workspace.files.typed_paths import project_folder
 
 
 async def stored_conversations() -> list[Conversation]:

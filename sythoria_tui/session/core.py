@@ -24,18 +24,18 @@ from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.tools import AskUser, Tool
+from sythoria_tui.features.checkpoints.earlier import standing_edits
+from sythoria_tui.features.goal.plugin import Goal
 from sythoria_tui.session.built_in import BuiltIn
 from sythoria_tui.session.chat import Chat, new_record
 from sythoria_tui.session.finding import find_chat
-from sythoria_tui.session.goal import Goal
 from sythoria_tui.session.inputs import Inputs
 from sythoria_tui.session.models import ModelNotChosen, ModelPool
 from sythoria_tui.session.preferences import Preferences
 from sythoria_tui.session.selection import LOCAL, ModeModelState, Selection
 from sythoria_tui.session.turn import Turn
 from sythoria_tui.session.work import Job, Typed, WorkQueue
-from sythoria_tui.workspace.checkpoints.earlier import standing_edits
-from sythoria_tui.workspace.project import readable_folder
+from sythoria_tui.workspace.files.typed_paths import readable_folder
 
 
 class Session:

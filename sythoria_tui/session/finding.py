@@ -9,7 +9,7 @@ from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.store.sqlite import default_database, glance
-from sythoria_tui.workspace.project import project_folder
+from sythoria_tui.workspace.files.typed_paths import project_folder
 
 LATEST = "latest"
 _ENDING = 150  # entries, which is more than a screen shows

@@ -7,7 +7,7 @@ from sythoria_tui.domain.views import CommandHelp, Suggestion
 from sythoria_tui.session.commands.command import Command
 from sythoria_tui.session.commands.table import COMMANDS, users_commands
 from sythoria_tui.session.core import Session
-from sythoria_tui.workspace.completion import PathCompleter
+from sythoria_tui.workspace.files.completion import PathCompleter
 
 _MOST = 50
 _MENTION = re.compile(r"""(?<![\w@.])@("[^"\n]*|[^\s"@]*)\Z""")

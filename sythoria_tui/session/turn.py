@@ -15,9 +15,9 @@ from sythoria_tui.domain.records import Outcome, RunState
 from sythoria_tui.domain.settings import USUAL_RUNS
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.goal.plugin import Goal, GoalChecks
+from sythoria_tui.features.guide.plugin import Guide
 from sythoria_tui.session.chat import Chat
-from sythoria_tui.session.goal import Goal, GoalChecks
-from sythoria_tui.session.guide import Guide
 from sythoria_tui.session.work import WorkQueue
 
 _STOPPED = "[The user stopped this turn before it was finished. Do not take that request up again unless asked.]"

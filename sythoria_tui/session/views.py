@@ -11,6 +11,7 @@ from sythoria_tui.domain.model import ModelInfo, Offer
 from sythoria_tui.domain.records import Conversation, PendingChange
 from sythoria_tui.domain.settings import ProviderSettings
 from sythoria_tui.domain.views import CommandHelp, PastTurn, RequestReport, Snapshot, Span, Suggestion
+from sythoria_tui.features.checkpoints.timeline import Timeline
 from sythoria_tui.providers import discovery
 from sythoria_tui.providers.endpoint import parse_url, same_server
 from sythoria_tui.providers.keys import save_key
@@ -18,7 +19,6 @@ from sythoria_tui.providers.presets import provider_names
 from sythoria_tui.session.commands.table import COMMANDS, users_commands
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.suggestions import Suggestions
-from sythoria_tui.workspace.checkpoints.timeline import Timeline
 
 
 class Views:

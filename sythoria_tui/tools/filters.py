@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from sythoria_tui.tools.processes import guarded
-from sythoria_tui.workspace.files import explained
-from sythoria_tui.workspace.threads import Stop, in_thread
+from sythoria_tui.sandbox.processes import guarded
+from sythoria_tui.workspace.files.threads import Stop, in_thread
+from sythoria_tui.workspace.files.whole import explained
 
 KEPT_BYTES = 1 << 20
 _POLL_SECONDS = 0.02

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.text import with_lf
-from sythoria_tui.workspace.threads import Stop
+from sythoria_tui.workspace.files.text import with_lf
+from sythoria_tui.workspace.files.threads import Stop
 
 _LONGEST_PATTERN = 4096
 _MOST_REPEATS = 100_000

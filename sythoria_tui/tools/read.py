@@ -12,12 +12,12 @@ from sythoria_tui.domain.entries import Excerpt
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import counted, numbered, page_note
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
-from sythoria_tui.workspace.files import LARGEST_FILE, digest, explained, is_image, read_limited, size_text
-from sythoria_tui.workspace.ignore import is_private_key
-from sythoria_tui.workspace.images import caption, read_image
-from sythoria_tui.workspace.marks import EMPTY_NOTE, as_shown, legacy_note, version
-from sythoria_tui.workspace.paths import locate, missing, shown, withheld
-from sythoria_tui.workspace.text import reading_of
+from sythoria_tui.workspace.editing.marks import EMPTY_NOTE, as_shown, legacy_note, version
+from sythoria_tui.workspace.files.ignore import is_private_key
+from sythoria_tui.workspace.files.images import caption, read_image
+from sythoria_tui.workspace.files.paths import locate, missing, shown, withheld
+from sythoria_tui.workspace.files.text import reading_of
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, explained, is_image, read_limited, size_text
 
 _PAGE_LINES = 2000
 _PAGE_BYTES = 64_000

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from sythoria_tui.sandbox.system import outside
 from sythoria_tui.tools.line_search import LineSearch
-from sythoria_tui.tools.sandbox.system import outside
 
 _BATCH_CHARACTERS = 20_000 if os.name == "nt" else 100_000
 _BATCH_SECONDS = 5

@@ -14,9 +14,9 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import encodable, redacted
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.sandbox.processes import Ending, Process
 from sythoria_tui.tools.command_output import CommandOutput
-from sythoria_tui.tools.processes import Ending, Process
-from sythoria_tui.workspace.files import explained
+from sythoria_tui.workspace.files.whole import explained
 
 _LONGEST_COMMAND = 100_000  # Linux takes 128 KiB in one argument
 _PIECE_SECONDS = 0.05

@@ -12,12 +12,12 @@ from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.line_search import LineSearch
 from sythoria_tui.tools.read import PATH_ALIASES, check_not_a_key, read_bytes
 from sythoria_tui.tools.ripgrep import candidates
-from sythoria_tui.workspace.files import LARGEST_FILE, explained, open_regular, size_text
-from sythoria_tui.workspace.globs import glob_matcher, split_glob
-from sythoria_tui.workspace.ignore import is_private_key
-from sythoria_tui.workspace.paths import files_under, locate, missing, shown
-from sythoria_tui.workspace.text import NotText, decode, is_binary
-from sythoria_tui.workspace.threads import Stop, in_thread
+from sythoria_tui.workspace.files.globs import glob_matcher, split_glob
+from sythoria_tui.workspace.files.ignore import is_private_key
+from sythoria_tui.workspace.files.paths import files_under, locate, missing, shown
+from sythoria_tui.workspace.files.text import NotText, decode, is_binary
+from sythoria_tui.workspace.files.threads import Stop, in_thread
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, explained, open_regular, size_text
 
 _MOST_PATHS = 1000
 _MOST_HITS = 500

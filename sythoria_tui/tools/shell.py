@@ -13,7 +13,7 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Background, Preview, Scope, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.running import RunningCommand, check_command, start_command
-from sythoria_tui.workspace.paths import as_named, followed, shown
+from sythoria_tui.workspace.files.paths import as_named, followed, shown
 
 _LONGEST_TIMEOUT = 1800
 

@@ -12,15 +12,15 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import counted, encodable
 from sythoria_tui.domain.tools import Arguments, FileChange, Preview, Scope, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.read import PATH_ALIASES, check_not_a_key, line_count, read_bytes
-from sythoria_tui.workspace.diff import unified_diff
-from sythoria_tui.workspace.edits import LARGEST_EDITED, Original, Revision
-from sythoria_tui.workspace.excerpts import changed_lines
-from sythoria_tui.workspace.files import digest, explained, write_atomic
-from sythoria_tui.workspace.line_endings import ending_for_new
-from sythoria_tui.workspace.marks import version
-from sythoria_tui.workspace.paths import locate, missing, shown
-from sythoria_tui.workspace.text import NotText, Reading, reading_of
-from sythoria_tui.workspace.threads import Stop, in_thread
+from sythoria_tui.workspace.editing.diff import unified_diff
+from sythoria_tui.workspace.editing.edits import LARGEST_EDITED, Original, Revision
+from sythoria_tui.workspace.editing.excerpts import changed_lines
+from sythoria_tui.workspace.editing.line_endings import ending_for_new
+from sythoria_tui.workspace.editing.marks import version
+from sythoria_tui.workspace.files.paths import locate, missing, shown
+from sythoria_tui.workspace.files.text import NotText, Reading, reading_of
+from sythoria_tui.workspace.files.threads import Stop, in_thread
+from sythoria_tui.workspace.files.whole import digest, explained, write_atomic
 
 
 class _FileArguments(Arguments, frozen=True):

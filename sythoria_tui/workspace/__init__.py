@@ -1,1 +1,1 @@
-"""The user's project: files, ignore rules, git, instructions and the signature map."""
+"""The user's project: its files, edits, git and signature map."""

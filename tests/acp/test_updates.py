@@ -2,7 +2,7 @@ from sythoria_tui.acp.calls import Calls
 from sythoria_tui.acp.editor import fenced
 from sythoria_tui.acp.hunks import Hunk, hunks
 from sythoria_tui.domain.events import CallChanged
-from sythoria_tui.workspace.diff import unified_diff
+from sythoria_tui.workspace.editing.diff import unified_diff
 
 
 def test_each_hunk_of_each_file_becomes_old_and_new_text():

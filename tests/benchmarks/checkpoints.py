@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from sythoria_tui.features.checkpoints import all_stores
+from sythoria_tui.features.checkpoints.snapshots import Snapshots
+from sythoria_tui.features.checkpoints.undoing import Undoing
 from sythoria_tui.store.sqlite import SqliteStore
-from sythoria_tui.workspace.checkpoints import shelf
-from sythoria_tui.workspace.checkpoints.snapshots import Snapshots
-from sythoria_tui.workspace.checkpoints.undoing import Undoing
 from tests.benchmarks.worktree import TICK, make_repository, source
 from tests.support.repositories import LINES
 from tests.support.snapshots import disk_use
@@ -70,14 +70,14 @@ async def measure(user, database, files, turns):
     await reader.prepare(root)
     await clock.time(asyncio.sleep(FIRST_ANSWER))
     await reader.close()
-    print(f"{'stored by a turn that only reads':<44}{disk_use(shelf.place()):>7} bytes  (none)")
+    print(f"{'stored by a turn that only reads':<44}{disk_use(all_stores.place()):>7} bytes  (none)")
 
     cold, times = await first("cold", 0)
     show("first snapshot, with nothing to overlap", times)
     await cold.delete()
     snapshots, times = await first("one", FIRST_ANSWER)
     show(f"first snapshot, after an answer of {FIRST_ANSWER} s", times, "(at most 2,000)")
-    base = disk_use(shelf.place())
+    base = disk_use(all_stores.place())
     show("first snapshot of a second conversation", (await first("two", FIRST_ANSWER))[1])
 
     ours, gits = [], []
@@ -97,12 +97,12 @@ async def measure(user, database, files, turns):
         await snapshots.end(began)
         snapshots.tidy_soon()
 
-    before = disk_use(shelf.place())
+    before = disk_use(all_stores.place())
     show("the snapshots around an edit", [await clock.time(edit(turn)) for turn in range(1, turns + 1)])
     show("undo", [await clock.time(Undoing(snapshots, []).undo()) for _ in range(ROUNDS)])
     await snapshots.close()
     print(f"{'stored by the first snapshot':<44}{base / 1e6:>7.1f} MB")
-    print(f"{f'stored by {turns:,} turns':<44}{(disk_use(shelf.place()) - before) / 1e6:>7.1f} MB  (under 50)")
+    print(f"{f'stored by {turns:,} turns':<44}{(disk_use(all_stores.place()) - before) / 1e6:>7.1f} MB  (under 50)")
     show("longest event loop stall", [(clock.stall, clock.own_stall)], "(under 50)")
 
 

@@ -15,7 +15,7 @@ import psutil
 
 from sythoria_tui.domain.tools import ToolContext
 from sythoria_tui.tools.shell import run_command
-from sythoria_tui.workspace.completion import PathCompleter
+from sythoria_tui.workspace.files.completion import PathCompleter
 
 WORDS = ["parser", "token", "value", "config", "error", "stream", "buffer", "index", "window", "result", "handler"]
 TYPED = ["src/parser", "handler_index_77", "window_3/", "cfgstrm99", "nothing-like-it"]

@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from sythoria_tui.workspace.worktree import lifecycle
+from sythoria_tui.features.worktrees import lifecycle
 from tests.support.repositories import LINES, Checkout, edited
 
 ROUNDS = 3

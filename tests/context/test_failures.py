@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from sythoria_tui.context.clips import trimmed
 from sythoria_tui.context.digest import digest
 from sythoria_tui.context.messages import Item
 from sythoria_tui.context.shorten import ends
+from sythoria_tui.context.shorter_forms import trimmed
 from sythoria_tui.context.tokens import count
 from sythoria_tui.domain.entries import ToolResult
 

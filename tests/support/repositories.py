@@ -4,8 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from sythoria_tui.features.worktrees import lifecycle
 from sythoria_tui.folders import data_folder
-from sythoria_tui.workspace.worktree import lifecycle
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 OWNER = "c0ffee"

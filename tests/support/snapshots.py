@@ -3,15 +3,15 @@
 import subprocess
 from contextlib import contextmanager
 
-from sythoria_tui.workspace.checkpoints import shelf
-from sythoria_tui.workspace.checkpoints.contents import Contents
-from sythoria_tui.workspace.checkpoints.history import files_in
-from sythoria_tui.workspace.checkpoints.store import ShadowStore
+from sythoria_tui.features.checkpoints import all_stores
+from sythoria_tui.features.checkpoints.contents import Contents
+from sythoria_tui.features.checkpoints.history import files_in
+from sythoria_tui.features.checkpoints.store import ShadowStore
 
 
 class Keeper:
     def __init__(self, root, owner="c0ffee", keys=()):
-        self.root, self.home, self.turns = root, shelf.home_of(shelf.place(), owner), 0
+        self.root, self.home, self.turns = root, all_stores.home_of(all_stores.place(), owner), 0
         self.home.mkdir(parents=True, exist_ok=True)
         (contents := Contents(self.home)).hide(keys)
         self.store = ShadowStore(self.home, contents)

@@ -1,7 +1,7 @@
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.attachments import attach
+from sythoria_tui.workspace.attaching.attachments import attach
 from tests.support.toolbox import Toolbox
 
 

@@ -8,7 +8,7 @@ import pytest
 from sythoria_tui.context.shorten import ends, recall_advice
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import HIDDEN_KEY, page_note, redacted
-from sythoria_tui.workspace.marks import EMPTY_NOTE, legacy_note
+from sythoria_tui.workspace.editing.marks import EMPTY_NOTE, legacy_note
 from tests.support.toolbox import Toolbox
 
 KEY, OTHER = "sk-made-up-4f9a1c07d2b8", "sk-made-up-77e0b3a6c1d5"

@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.marks import legacy_note
+from sythoria_tui.workspace.editing.marks import legacy_note
 from tests.support.toolbox import Toolbox
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.tools.processes import guarded
+from sythoria_tui.sandbox.processes import guarded
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import Stopped, run_command
 from tests.support.toolbox import Toolbox
@@ -68,7 +68,7 @@ async def test_a_guarded_program_keeps_its_streams_and_ends_when_its_owner_is_ki
     assert subprocess.run(guarded(["sh", "-c", "cat; exit 4"]), input=b"in", capture_output=True).stdout == b"in"
     pids = box.put("pids")
     script = (
-        "import subprocess, sys; from sythoria_tui.tools.processes import guarded;"
+        "import subprocess, sys; from sythoria_tui.sandbox.processes import guarded;"
         "subprocess.run(guarded(['bash', '-c', sys.argv[1]]), start_new_session=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script, f"{DETACHED}; sleep 300"], cwd=box.root) as owner:

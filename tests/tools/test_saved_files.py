@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.attachments import attach
-from sythoria_tui.workspace.instructions import Reach, read_instructions
+from sythoria_tui.workspace.attaching.attachments import attach
+from sythoria_tui.workspace.setup.instructions import Reach, read_instructions
 from tests.support.toolbox import Toolbox
 
 

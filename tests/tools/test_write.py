@@ -6,9 +6,9 @@ import unicodedata
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.edits import Original
-from sythoria_tui.workspace.files import digest
-from sythoria_tui.workspace.text import reading_of
+from sythoria_tui.workspace.editing.edits import Original
+from sythoria_tui.workspace.files.text import reading_of
+from sythoria_tui.workspace.files.whole import digest
 from tests.support.toolbox import Toolbox
 
 

@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from sythoria_tui.workspace.attachments import attach
-from sythoria_tui.workspace.files import digest
+from sythoria_tui.workspace.attaching.attachments import attach
+from sythoria_tui.workspace.files.whole import digest
 from tests.support.toolbox import Toolbox
 
 

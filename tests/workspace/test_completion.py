@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
-from sythoria_tui.workspace.attachments import attach
-from sythoria_tui.workspace.completion import PathCompleter
+from sythoria_tui.workspace.attaching.attachments import attach
+from sythoria_tui.workspace.files.completion import PathCompleter
 from tests.support.toolbox import Toolbox
 
 
@@ -68,7 +68,7 @@ async def test_nothing_is_listed_until_asked_and_keys_share_one_listing(box, mon
 
 
 async def test_a_new_file_turns_up(box, monkeypatch):
-    monkeypatch.setattr("sythoria_tui.workspace.completion._FRESH_SECONDS", 0)
+    monkeypatch.setattr("sythoria_tui.workspace.files.completion._FRESH_SECONDS", 0)
     completer = PathCompleter(box.root)
     assert await completer.complete("zebra", 5) == []
     box.put("zebra.py")
@@ -78,7 +78,7 @@ async def test_a_new_file_turns_up(box, monkeypatch):
 
 
 async def test_a_loose_match_does_not_depend_on_what_was_typed_before(box, monkeypatch):
-    monkeypatch.setattr("sythoria_tui.workspace.completion._FUZZY_STRIDE", 8)
+    monkeypatch.setattr("sythoria_tui.workspace.files.completion._FUZZY_STRIDE", 8)
     typing = PathCompleter(box.root)
     for fragment in ("s", "sm", "smn", "smnv", "smnvz", "smnv", "sdm", "main", "mainv"):
         assert await typing.complete(fragment, 1) == await PathCompleter(box.root).complete(fragment, 1)

@@ -1,7 +1,7 @@
 import random
 import subprocess
 
-from sythoria_tui.workspace.diff import unified_diff
+from sythoria_tui.workspace.editing.diff import unified_diff
 
 
 def test_git_can_apply_the_diffs(tmp_path):

@@ -13,8 +13,8 @@ import PIL.Image
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.workspace.attachments import attach
-from sythoria_tui.workspace.images import prepare_image, read_image
+from sythoria_tui.workspace.attaching.attachments import attach
+from sythoria_tui.workspace.files.images import prepare_image, read_image
 from tests.support.pictures import opened, picture
 from tests.support.toolbox import Toolbox
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sythoria_tui.folders import config_folder
-from sythoria_tui.workspace.instructions import load_instructions
+from sythoria_tui.workspace.setup.instructions import load_instructions
 from tests.support.toolbox import Toolbox
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sythoria_tui.workspace.syntax import introduced_error
+from sythoria_tui.workspace.editing.syntax import introduced_error
 
 ADD = "def add(a, b):\n    return a - b\n"
 

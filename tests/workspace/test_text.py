@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from sythoria_tui.workspace.text import NotText, decode, reading_of
+from sythoria_tui.workspace.files.text import NotText, decode, reading_of
 
 
 @pytest.mark.parametrize("legacy", ["windows-1252", "gbk", "koi8-r"])

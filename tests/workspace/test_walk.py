@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.workspace.walk import walk
+from sythoria_tui.workspace.files.walk import walk
 from tests.support.toolbox import Toolbox
 
 

@@ -10,13 +10,13 @@ from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.worktrees.commands import drop_worktree, refuse_while_writing
 from sythoria_tui.session.chat import new_record
 from sythoria_tui.session.commands.command import Command
-from sythoria_tui.session.commands.worktree import drop_worktree, refuse_while_writing
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.export import export
 from sythoria_tui.session.work import Job, Typed
-from sythoria_tui.workspace.project import project_folder, typed_path
+from sythoria_tui.workspace.files.typed_paths import project_folder, typed_path
 
 _SESSIONS_LISTED = 50
 

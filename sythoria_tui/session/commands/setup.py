@@ -15,7 +15,7 @@ from sythoria_tui.session.commands.command import BadForm, Command
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.selection import NO_MODEL
 from sythoria_tui.session.work import Typed
-from sythoria_tui.workspace.project import readable_folder
+from sythoria_tui.workspace.files.typed_paths import readable_folder
 
 _INIT = (
     "Write AGENTS.md at the top of this project, for a coding assistant that is new to it. First read the README, the "

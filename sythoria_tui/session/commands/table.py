@@ -10,25 +10,15 @@ from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
-from sythoria_tui.session.commands import (
-    consent,
-    context,
-    conversation,
-    editing,
-    effort,
-    goal,
-    model,
-    plan,
-    setup,
-    task,
-    team,
-    undo,
-    users,
-    worktree,
-)
+from sythoria_tui.features.checkpoints import commands as undo
+from sythoria_tui.features.delegation import commands as task
+from sythoria_tui.features.goal import commands as goal
+from sythoria_tui.features.teams import commands as team
+from sythoria_tui.features.trust.plugin import tell_once
+from sythoria_tui.features.worktrees import commands as worktree
+from sythoria_tui.session.commands import consent, context, conversation, editing, effort, model, plan, setup, users
 from sythoria_tui.session.commands.command import BadForm, Command, first_word
 from sythoria_tui.session.core import Session
-from sythoria_tui.session.setup.loading import tell_once
 
 _COMMAND = re.compile(r"([:/])([A-Za-z][\w-]{0,40})(?:\s+|\Z)")
 _ELSEWHERE = {"exit": "quit", "q": "quit", "clear": "new", "cost": "usage"}  # what other tools call them

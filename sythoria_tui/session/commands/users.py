@@ -5,8 +5,8 @@ from collections.abc import Container
 from sythoria_tui.config.setup import Setup
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
+from sythoria_tui.features.delegation.commands import start_task
 from sythoria_tui.session.commands.command import Command
-from sythoria_tui.session.commands.task import start_task
 from sythoria_tui.session.core import Session
 
 

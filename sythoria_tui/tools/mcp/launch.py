@@ -15,7 +15,7 @@ from sythoria_tui.config.mcp_json import expand, variables_in
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.settings import McpServer
 from sythoria_tui.domain.text import one_line, redacted
-from sythoria_tui.tools.processes import guarded
+from sythoria_tui.sandbox.processes import guarded
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _NETWORK = (

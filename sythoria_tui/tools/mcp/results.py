@@ -11,7 +11,7 @@ from sythoria_tui.domain.settings import McpServer
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.tools.mcp.launch import without_secrets
-from sythoria_tui.workspace.images import caption, prepare_image
+from sythoria_tui.workspace.files.images import caption, prepare_image
 
 _MOST_BYTES = 1024 * 1024
 _ROOM_FOR_THE_NOTE = 200

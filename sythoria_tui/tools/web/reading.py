@@ -12,7 +12,7 @@ from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.tools.filters import KEPT_BYTES, run_filter
 from sythoria_tui.tools.web.download import SECONDS, Page
-from sythoria_tui.workspace.images import caption, prepare_image
+from sythoria_tui.workspace.files.images import caption, prepare_image
 
 _CONVERTER = Path(__file__).with_name("to_markdown.py")
 _TEXT = re.compile(r"text/.*|.*[/+](?:json|xml|yaml|toml|javascript|x-sh|x-yaml|x-ndjson|octet-stream)|")

@@ -35,7 +35,7 @@ class StatusLine(Widget):
             restart_work(self, self._read_branch, self._status.project)
 
     async def _read_branch(self, project: str) -> None:
-        from sythoria_tui.workspace.branch import current_branch
+        from sythoria_tui.workspace.git.branch import current_branch
 
         self._branch = await asyncio.to_thread(current_branch, project)
         self.refresh()

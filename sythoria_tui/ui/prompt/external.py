@@ -11,7 +11,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.workspace.text import decode
+from sythoria_tui.workspace.files.text import decode
 
 
 async def edit_outside(app: App[Any], text: str) -> str:

@@ -7,9 +7,9 @@ from typing import BinaryIO, Literal
 
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import encodable
+from sythoria_tui.workspace.files.text import NotText, decode
+from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.runner import Git
-from sythoria_tui.workspace.text import NotText, decode
-from sythoria_tui.workspace.threads import current_stop
 
 _LARGEST_DIFFED = "core.bigFileThreshold=8m"  # git calls a larger file binary
 _MOST_PER_FILE = 256 << 10

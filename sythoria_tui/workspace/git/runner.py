@@ -12,8 +12,8 @@ from typing import IO
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import encodable, one_line
-from sythoria_tui.workspace.git.planted import search_path, unsafe_filters
-from sythoria_tui.workspace.threads import current_stop
+from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.git.distrust import search_path, unsafe_filters
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import encodable
+from sythoria_tui.workspace.files.threads import current_stop, in_thread
 from sythoria_tui.workspace.git.runner import GitError
-from sythoria_tui.workspace.threads import current_stop, in_thread
 
 _Result = TypeVar("_Result")
 

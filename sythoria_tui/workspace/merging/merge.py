@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sythoria_tui.workspace import line_endings
-from sythoria_tui.workspace.diff import changes, lines_of
+from sythoria_tui.workspace.editing import line_endings
+from sythoria_tui.workspace.editing.diff import changes, lines_of
 from sythoria_tui.workspace.git.runner import Git, GitFailed
 from sythoria_tui.workspace.merging.versions import Version
 

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, cause
 from sythoria_tui.workspace.merging.plan import Plan, first
 from sythoria_tui.workspace.merging.scratch import delete
 from sythoria_tui.workspace.merging.versions import FOLDER, Version, fingerprint, is_folder, look
-from sythoria_tui.workspace.threads import current_stop
 
 _ENTERABLE = stat.S_IWUSR | stat.S_IXUSR
 

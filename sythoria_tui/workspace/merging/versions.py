@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from sythoria_tui.workspace.files import digest
+from sythoria_tui.workspace.files.whole import digest
 
 FOLDER = "folder"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from sythoria_tui.folders import cache_folder
-from sythoria_tui.workspace.files import digest, write_atomic
+from sythoria_tui.workspace.files.whole import digest, write_atomic
 from sythoria_tui.workspace.signatures.languages import PARSER_PACKAGES, Syntax
 from sythoria_tui.workspace.signatures.project_context import Signature
 

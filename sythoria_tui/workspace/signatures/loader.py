@@ -5,7 +5,7 @@ import os
 from msgspec import structs
 
 from sythoria_tui.domain.progress import Progress
-from sythoria_tui.workspace.instructions import load_instructions
+from sythoria_tui.workspace.setup.instructions import load_instructions
 from sythoria_tui.workspace.signatures.project_context import ProjectContext
 from sythoria_tui.workspace.signatures.scanner import ProjectScanner
 

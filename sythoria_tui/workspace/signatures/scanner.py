@@ -9,15 +9,15 @@ from pathlib import Path
 from sythoria_tui.domain.errors import SythoriaError, UsageError, how_to_install
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.domain.text import one_line
+from sythoria_tui.workspace.files.text import USUAL_LEGACY
+from sythoria_tui.workspace.files.threads import Stop, in_thread
+from sythoria_tui.workspace.files.walk import walk
 from sythoria_tui.workspace.signatures.cache import Cache, Extract, key_of
 from sythoria_tui.workspace.signatures.languages import PARSER_PACKAGES, syntax_of
 from sythoria_tui.workspace.signatures.parser_process import ParserFailed, ParserProcess
 from sythoria_tui.workspace.signatures.project_context import ProjectContext, Skipped
 from sythoria_tui.workspace.signatures.references import with_references
 from sythoria_tui.workspace.signatures.source import Skip, read_source
-from sythoria_tui.workspace.text import USUAL_LEGACY
-from sythoria_tui.workspace.threads import Stop, in_thread
-from sythoria_tui.workspace.walk import walk
 
 _Survey = dict[str, Extract | None]  # by path; None is still to be parsed
 

@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 from typing import Literal
 
-from sythoria_tui.workspace.files import read_limited
-from sythoria_tui.workspace.text import NotText, decode
+from sythoria_tui.workspace.files.text import NotText, decode
+from sythoria_tui.workspace.files.whole import read_limited
 
 _LARGEST_FILE = 1 << 20
 _HEAD = 2048

@@ -8,10 +8,10 @@ import psutil
 import pytest
 
 from sythoria_tui.domain.errors import ProviderError
+from sythoria_tui.features.guide.plugin import _GRAMMAR
 from sythoria_tui.providers.local.convert import convert
 from sythoria_tui.providers.local.header import read_header
 from sythoria_tui.providers.local.launch import launch
-from sythoria_tui.session.guide import _GRAMMAR
 from tests.support.model_hub import checkpoint, smollm3
 
 GRAMMAR = _GRAMMAR.replace("LINES", "300")

@@ -1,0 +1,131 @@
+"""Commands that show what turns did to the files, and take it back."""
+
+from msgspec.structs import replace
+
+from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.events import Show
+from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.checkpoints.timeline import nth_last, starts_in
+from sythoria_tui.features.checkpoints.undoing import Report, Undoing
+from sythoria_tui.features.worktrees.commands import as_text, refuse_while_writing
+from sythoria_tui.session.commands.command import BadForm, Choices, Command
+from sythoria_tui.session.core import Session
+
+_PARTS = {"files": "Only the files", "chat": "Only the conversation", "both": "The files and the conversation"}
+_SUGGESTED = 20
+
+
+def _count(word: str) -> int:
+    if not (word.isdecimal() and len(word) < 10 and int(word)):
+        raise BadForm(f"{one_line(word, 30)!r} is not a number of turns.")
+    return int(word)
+
+
+async def _ready(session: Session, command: str) -> Undoing:
+    refuse_while_writing(session, command)
+    session.chat.apply_choices()
+    return await session.chat.checkpoints.undoing()
+
+
+async def _tell(session: Session, verb: str, report: Report) -> InboxItem:
+    posted = InboxItem(kind="event", title=f"The user {verb} the changes to {report.amount}", text=report.listing)
+    await session.chat.run.post(posted)
+    await session.chat.isolation.paths()
+    return posted
+
+
+async def _undo(session: Session, _: str) -> None:
+    undoing = await _ready(session, ":undo")
+
+    async def undo() -> None:
+        await _tell(session, "undid", await undoing.undo())
+
+    await uninterrupted(undo())
+
+
+async def _redo(session: Session, _: str) -> None:
+    undoing = await _ready(session, ":redo")
+
+    async def redo() -> None:
+        await _tell(session, "redid", await undoing.redo())
+
+    await uninterrupted(redo())
+
+
+async def _rewind(session: Session, text: str) -> None:
+    words = text.lower().split()
+    parts, numbers = [word for word in words if word in _PARTS], [word for word in words if word not in _PARTS]
+    counts = list(map(_count, numbers))
+    if len(parts) > 1 or len(counts) > 1:
+        raise BadForm("It takes one number and one word at most.")
+    back, part = next(iter(counts), 1), next(iter(parts), "both")
+    undoing = await _ready(session, ":rewind")
+    nth_last(session.chat.transcript.entries, back)
+    if session.has_screens and not words:
+        session.emit(Show("rewind"))
+    elif part == "files" or await session.may_leave():
+        await uninterrupted(_go_back(session, undoing, back, part))
+
+
+async def _go_back(session: Session, undoing: Undoing, back: int, part: str) -> None:
+    news = None
+    if part == "chat":
+        if files := await undoing.files_since(back):
+            news = InboxItem(
+                kind="event", title="The user rewound the chat. These files keep later changes", text=files
+            )
+    elif report := await undoing.rewind(back):
+        news = await _tell(session, "undid", report)
+    elif part == "files":
+        session.notify(f"The last {counted(back, 'turn').removeprefix('1 ')} left no changes to take back.")
+    if part != "files":
+        await _open_copy(session, back, news)
+
+
+async def _open_copy(session: Session, back: int, news: InboxItem | None) -> None:
+    """The copy takes over the worktree, and gets the snapshots too."""
+    old = session.chat
+    message = nth_last(old.transcript.entries, back).message
+    await old.stop_children()
+    await old.checkpoints.commands_ended()
+    new = await session.forked_chat(old.record, end=message.seq - 1)
+    try:
+        await old.checkpoints.snapshots.copy_to(new.checkpoints.snapshots, message.seq - 1)
+        new.transcript.update(worktree=old.record.worktree)
+        await new.transcript.append(*[replace(news, at=0)] if news else [])
+    except BaseException:
+        new.transcript.update(worktree="")
+        await new.close()
+        await session.store.delete(new.id)
+        raise
+    old.isolation.forget()
+    await session.switch_to(new)
+    session.notify(f"Rewound to before: {one_line(message.text, 80)}\nThe conversation as it was: :resume {old.id}")
+    session.emit(Show("draft", message.text))
+
+
+async def _diff(session: Session, text: str) -> None:
+    entries = session.chat.transcript.entries
+    back = min(_count(text), len(starts_in(entries))) if text else 0
+    if session.has_screens:
+        session.emit(Show("diff", f"last:{back}"))
+    else:
+        session.notify(as_text(await session.chat.checkpoints.diff("last", back)) or "No files were changed.")
+
+
+def _turns(session: Session, words: list[str]) -> Choices:
+    starts = reversed(starts_in(session.chat.transcript.entries)[-_SUGGESTED:])
+    return [] if words else [(str(back), one_line(start.message.text)) for back, start in enumerate(starts, 1)]
+
+
+def _turns_and_parts(session: Session, words: list[str]) -> Choices:
+    return list(_PARTS.items()) if len(words) == 1 else _turns(session, words)
+
+
+COMMANDS = (
+    Command("undo", "", "Take back what the last turn did to the files", _undo),
+    Command("redo", "", "Bring back what was undone", _redo),
+    Command("rewind", "[N] [files|chat|both]", "Go back to before the Nth last turn", _rewind, _turns_and_parts),
+    Command("diff", "[N]", "Show what the last N turns changed, or all of them", _diff, _turns),
+)

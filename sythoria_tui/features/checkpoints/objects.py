@@ -1,0 +1,183 @@
+"""The contents of files, in a git repository of our own that has no commits, no index and none of the user's settings.
+
+Single blobs are written and read here, in git's format, which costs no process and works without git. Git indexes
+the packs, finds the deltas and makes the diffs.
+"""
+
+import hashlib
+import os
+import struct
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.git.runner import Git
+from sythoria_tui.workspace.merging.jobs import WorkspaceError
+
+CHUNK = 1 << 20
+Put = Callable[[str, IO[bytes], int], None]  # a blob's name, its content and its size
+_SETTINGS = ("core.protectNTFS=false", "core.protectHFS=false", "pack.threads=1", "pack.windowMemory=256m")
+_FIRST_FILES = {
+    "info/attributes": "* -text -filter -ident -working-tree-encoding !diff\n",  # so every byte stays as it is
+    "HEAD": "ref: refs/heads/none\n",
+}
+_BLOB = 3  # its type in a pack
+_DISK_BLOCK = 4096
+
+
+def chunks(source: IO[bytes]) -> Iterator[bytes]:
+    source.seek(0)
+    return iter(partial(source.read, CHUNK), b"")
+
+
+def blob_name(source: IO[bytes], size: int) -> str:
+    found = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    for chunk in chunks(source):
+        found.update(chunk)
+    return found.hexdigest()
+
+
+class Pack:
+    """Many blobs at once. Until it is added to a store it is a file with no name, which dies with the process."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.blobs: set[str] = set()
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (its owner closes it)
+        self.file.write(bytes(12))
+
+    def put(self, blob: str, source: IO[bytes], size: int) -> None:
+        if blob not in self.blobs:
+            header, size = [_BLOB << 4 | size & 0xF], size >> 4
+            while size:
+                header[-1] |= 0x80
+                header.append(size & 0x7F)
+                size >>= 7
+            self.file.write(bytes(header))
+            _deflate(b"", source, self.file)
+            self.blobs.add(blob)
+
+    def sealed(self) -> IO[bytes]:
+        self.file.seek(0)
+        self.file.write(struct.pack(">4sII", b"PACK", 2, len(self.blobs)))
+        self.file.seek(0)
+        self.file.write(hashlib.file_digest(self.file, "sha1").digest())
+        self.file.flush()
+        os.lseek(self.file.fileno(), 0, os.SEEK_SET)
+        return self.file
+
+
+class Objects:
+    def __init__(self, home: Path) -> None:
+        self.packs = home / "objects" / "pack"
+        self.git = Git(home, home, settings=_SETTINGS, ours=True)
+        if not (home / "HEAD").exists():
+            for folder in (self.packs, home / "refs", home / "info"):
+                folder.mkdir(parents=True, exist_ok=True)
+            for name, text in _FIRST_FILES.items():
+                (home / "first").write_bytes(text.encode())
+                (home / "first").replace(home / name)
+        self.untidy = sum(_on_disk(path.stat().st_size) for path in self._loose())  # bytes not yet made into deltas
+
+    def put(self, blob: str, source: IO[bytes], size: int) -> None:
+        place = self._place(blob)
+        if place.exists() and place.stat().st_size:  # a power cut may leave it empty
+            return
+        place.parent.mkdir(exist_ok=True)
+        partly = place.parent.with_name("partly-written")
+        try:
+            with open(partly, "wb") as file:
+                _deflate(b"blob %d\0" % size, source, file)
+                self.untidy += _on_disk(file.tell())
+            partly.replace(place)
+        finally:
+            partly.unlink(missing_ok=True)
+
+    def add(self, pack: Pack) -> str:
+        """Returns the name that it is kept under."""
+        try:
+            said = self.git.run("index-pack", "--stdin", data=pack.sealed())
+        finally:
+            for partly in self.packs.glob("tmp_*"):
+                partly.unlink()
+        self.untidy += os.fstat(pack.file.fileno()).st_size
+        return f"pack-{said.split()[1].decode()}"
+
+    def export(self, blobs: Iterable[str], folder: Path) -> None:
+        """Writes each into the folder, under its name, unless it is there."""
+        packed = {}
+        for blob in current_stop().guard(set(blobs).difference(os.listdir(folder))):
+            if self._place(blob).exists():
+                _inflate(self._place(blob), folder / blob, blob)
+            else:
+                packed[blob] = (0o100644, blob)
+        if packed:
+            self._index(packed, folder / "index").run("checkout-index", "--all", f"--prefix={folder.as_posix()}/")
+
+    def tree(self, entries: Mapping[str, tuple[int, str]], index: Path) -> str:
+        """Of these paths, each with its mode and its blob."""
+        return self._index(entries, index).line("write-tree")
+
+    def tidy(self, wanted: Iterable[tuple[str, str]], whole: Iterable[str]) -> None:
+        """Packs the wanted blobs, each with a path that tells which are alike, and drops all others.
+
+        The packs named in `whole` stay as they are.
+        """
+        whole = set(whole)
+        listed = "".join(f"{blob} {path!a}\n" for blob, path in wanted).encode()
+        base = str(self.packs / "pack")
+        options = [f"--keep-pack={name}.pack" for name in whole]
+        try:
+            said = self.git.run("pack-objects", "--quiet", "--depth=500", *options, base, data=listed)
+            whole |= {f"pack-{name}" for name in said.decode().split()}
+        finally:
+            for partly in self.packs.glob("tmp_*"):
+                partly.unlink()
+        for path in (*sorted(self.packs.iterdir()), *self._loose()):  # an index goes before its pack
+            if path.stem not in whole:
+                path.unlink()
+        self.untidy = 0
+
+    def size(self, without: Iterable[str]) -> int:
+        names = set(without)
+        return sum(path.stat().st_size for path in self.packs.iterdir() if path.stem not in names)
+
+    def _index(self, entries: Mapping[str, tuple[int, str]], index: Path) -> Git:
+        git = self.git.using(index)
+        lines = (b"%o %b\t%b\0" % (mode, blob.encode(), os.fsencode(path)) for path, (mode, blob) in entries.items())
+        git.run("update-index", "-z", "--index-info", data=b"".join(lines))
+        return git
+
+    def _place(self, blob: str) -> Path:
+        return self.packs.with_name(blob[:2]) / blob[2:]
+
+    def _loose(self) -> list[Path]:
+        return list(self.packs.parent.glob("??/*"))
+
+
+def _on_disk(size: int) -> int:
+    return max(size, _DISK_BLOCK)
+
+
+def _deflate(header: bytes, source: IO[bytes], target: IO[bytes]) -> None:
+    packer = zlib.compressobj(1, memLevel=5)  # setting up a larger state costs more than a small file does
+    target.write(packer.compress(header))
+    for chunk in chunks(source):
+        target.write(packer.compress(chunk))
+    target.write(packer.flush())
+
+
+def _inflate(source: Path, target: Path, blob: str) -> None:
+    unpacker, found = zlib.decompressobj(), hashlib.sha1(usedforsecurity=False)
+    with open(source, "rb") as packed, open(target, "wb") as file:
+        try:
+            for number, chunk in enumerate(iter(partial(packed.read, 1 << 14), b"")):
+                found.update(data := unpacker.decompress(chunk))
+                file.write(data if number else data.partition(b"\0")[2])
+        except zlib.error:
+            found.update(b"damaged")
+    if found.hexdigest() != blob:
+        raise WorkspaceError(f"A snapshot is damaged ({source}), so nothing was changed.")

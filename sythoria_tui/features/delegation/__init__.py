@@ -1,0 +1,1 @@
+"""Investigators, subagents and background tasks."""

@@ -1,0 +1,1 @@
+"""Checks around a file tool's change."""

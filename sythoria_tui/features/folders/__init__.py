@@ -1,0 +1,1 @@
+"""Further readable folders, and the instructions of a subfolder."""

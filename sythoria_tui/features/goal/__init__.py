@@ -1,0 +1,1 @@
+"""The user's own command that says whether the work is done."""

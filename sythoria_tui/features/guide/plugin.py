@@ -1,0 +1,173 @@
+"""Leading a model that writes code better than calls towards a failing goal: we make the calls, and it writes the code.
+
+The calls are stored and permitted as its own would be.
+"""
+
+import asyncio
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sythoria_tui.agent.answer import Asked, ask
+from sythoria_tui.agent.pipeline import Pipeline
+from sythoria_tui.agent.preamble import Preambles
+from sythoria_tui.agent.repeats import Repeats
+from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.entries import AssistantMessage, Dropped, NoteToModel, ToolResult, UserMessage
+from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.records import new_id
+from sythoria_tui.domain.tools import ToolContext
+from sythoria_tui.features.goal.plugin import GoalChecks
+from sythoria_tui.features.guide.functions import as_replacement, with_functions
+from sythoria_tui.workspace.files.paths import locate, shown
+from sythoria_tui.workspace.files.text import decode, with_lf
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, read_limited
+
+_TRIES_A_RUN, _MISSES_IN_A_ROW = 3, 3
+_MOST_FILES, _MOST_NAMES = 3, 100
+_FILE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]*\.[A-Za-z]\w*")
+_TEST = re.compile(r"(?:^|[/._-])(?:conf)?(?:test|spec)s?[/._-]", re.IGNORECASE)
+_CODE_BLOCK = re.compile(r"^```.*\n((?s:.*?))^```", re.MULTILINE)
+# Some prose, one code block, and the end. A line that starts as code does must be in the block.
+_GRAMMAR = r"""root ::= prose{1,14} "```" [a-z+#]{0,12} "\n" code{1,LINES} "```"
+prose ::= ([^\n\t <{`a-z] | " "{1,4} "- " | "`" [^`\n]) [^\n]* "\n" "\n"?
+code ::= ([^\n`] [^\n]*)? "\n"
+"""
+_SPARE_LINES, _MOST_LINES = 20, 300
+_APPROACHES = (  # asked the same way again, it makes the same mistake
+    "Explain briefly why the code gives the wrong result.",
+    "Say briefly what the function must compute, and the standard way to do that. Then write it anew.",
+    "Look for a small slip: an off-by-one, a wrong variable or operator, swapped operands, a missing case. Name it.",
+)
+_WHOLE = "Reply with the whole corrected function in one code block, which will be put in the file."
+
+
+class _Rewrite(NamedTuple):
+    path: str
+    before: str
+    after: str
+
+
+class Guide:
+    """For one request of the user's. Where it cannot help, it steps aside for good, and the model gets the tools.
+
+    Each try starts afresh: shown its own failed code, such a model only makes that worse.
+    """
+
+    def __init__(self, run: Run, checks: GoalChecks) -> None:
+        self._run, self._checks = run, checks
+        self._files: list[str] | None = None  # none are left once it has stepped aside
+        self._calls: set[str] = set()  # those whose results are not looked at yet
+        self._stopped_with: Asked | None = None  # the answer whose edit is being made
+        self._rewrites: list[_Rewrite] = []  # several, if a hook sent the model on
+        self._try_from: int | None = None  # the first message of the try in progress
+        self._tries = self._misses = 0
+
+    def tries_again(self) -> bool:
+        """After the goal has failed: whether this run holds another try."""
+        return bool(self._files and self._tries % min(_TRIES_A_RUN, self._run.spec.max_steps))
+
+    async def step(self, preambles: Preambles) -> Asked | None:
+        run = self._run
+        if not (self._checks.failures and {"read_file", "edit_file"} <= run.rights.permitted().keys()):
+            self._step_aside()
+        if self._files is None:
+            model = await run.model()
+            room = model.window.tokens // 2
+            self._files = await asyncio.to_thread(self._suspects, run.tool_context(), room) if model.guided else []
+            if self._files:
+                return await self._call("read_file", [{"path": name} for name in self._files])
+        if self._a_call_failed():
+            self._step_aside()
+        if not self._files:
+            return None
+        asked, self._stopped_with = self._stopped_with, None
+        return asked or await self._try(preambles, self._files)
+
+    async def take_back(self, pipeline: Pipeline, repeats: Repeats) -> None:
+        """After the goal has failed: undoes the try's edit, and leaves the try out of later requests."""
+        run, first, rewrites = self._run, self._try_from, self._rewrites
+        self._try_from, self._rewrites = None, []
+        if first is None:
+            return
+        for rewrite in reversed(rewrites):
+            undoing = await self._edit(rewrite.path, rewrite.after, rewrite.before)
+            await pipeline.dispatch(run, undoing.answer.calls, undoing.tools, repeats)
+            if self._a_call_failed():
+                return self._step_aside()
+            await run.remark(f"That try did not meet the goal, and {rewrite.path} is as it was.")
+        view, told = run.transcript.view, self._checks.told
+        since = view.between(first, view.end)
+        news = {message.seq for message in since if isinstance(message, NoteToModel) and message.delivers} - {told}
+        group = tuple(message.seq for message in since if message.seq not in news)
+        await run.transcript.append(Dropped(group=group, by_user=False))
+        if self._misses == _MISSES_IN_A_ROW:
+            self._step_aside()
+
+    def _step_aside(self) -> None:
+        self._files, self._try_from = [], None
+
+    async def _try(self, preambles: Preambles, files: list[str]) -> Asked:
+        run = self._run
+        texts = await asyncio.to_thread(_texts, files, run.tool_context())
+        lines = min(sum(text.count("\n") for text in texts.values()) + _SPARE_LINES, _MOST_LINES)
+        (note,) = await run.transcript.append(
+            NoteToModel(text=f"[{_APPROACHES[self._tries % len(_APPROACHES)]} {_WHOLE}]")
+        )
+        self._try_from, self._tries = self._try_from or note.seq, self._tries + 1
+        asked = await ask(run, preambles, allow_calls=False, grammar=_GRAMMAR.replace("LINES", str(lines)))
+        block = _CODE_BLOCK.search(asked.answer.text) if asked.answer.stop == "done" else None
+        rewrite = _placed(block[1], texts) if block else None
+        self._misses = 0 if rewrite else self._misses + 1
+        if not rewrite or rewrite.before == rewrite.after:
+            return asked
+        self._stopped_with = asked
+        self._rewrites.append(rewrite)
+        return await self._edit(*rewrite)
+
+    async def _edit(self, path: str, before: str, after: str) -> Asked:
+        old, new = as_replacement(before, after)
+        return await self._call("edit_file", [{"path": path, "old": old, "new": new}])
+
+    async def _call(self, tool: str, arguments: Sequence[dict[str, str]]) -> Asked:
+        calls = tuple(ToolCall(f"call_{new_id(6)}", tool, json.dumps(each, ensure_ascii=False)) for each in arguments)
+        self._calls, message = {call.id for call in calls}, AssistantMessage(calls=calls)
+        await self._run.transcript.append(message)
+        return Asked(message, self._run.rights.permitted(), "")
+
+    def _a_call_failed(self) -> bool:
+        calls, self._calls = self._calls, set()
+        results = (entry for entry in self._run.transcript.entries[self._run.turn :] if isinstance(entry, ToolResult))
+        return any(result.call_id in calls and (result.is_error or result.denied) for result in results)
+
+    def _suspects(self, context: ToolContext, room: int) -> list[str]:
+        """The files that the user or the failure names, within `room` bytes. Never the check itself, or a test."""
+        said = (entry.text for entry in reversed(self._run.transcript.entries) if isinstance(entry, UserMessage))
+        names = dict.fromkeys(_FILE_NAME.findall(f"{next(said, '')}\n{self._checks.failures}"))
+        checks = {Path(context.root, name).resolve() for name in self._checks.named}
+        found: dict[str, None] = {}
+        for name in list(names)[:_MOST_NAMES]:
+            with suppress(SythoriaError, OSError):
+                path = locate(name, context, writing=True)
+                name, size = shown(path, context), path.stat().st_size
+                if path.is_file() and size <= room and not (name in found or path in checks or _TEST.search(name)):
+                    found[name], room = None, room - size
+        return list(found)[:_MOST_FILES]
+
+
+def _texts(files: Sequence[str], context: ToolContext) -> dict[str, str]:
+    texts = {}
+    for name in files:
+        with suppress(SythoriaError, OSError):
+            texts[name] = with_lf(decode(read_limited(locate(name, context), LARGEST_FILE), context.legacy_encoding))
+    return texts
+
+
+def _placed(code: str, texts: dict[str, str]) -> _Rewrite | None:
+    """None unless the code has its place in exactly one file."""
+    rewrites = [_Rewrite(name, text, after) for name, text in texts.items() if (after := with_functions(text, code))]
+    return rewrites[0] if len(rewrites) == 1 else None

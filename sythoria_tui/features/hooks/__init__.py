@@ -1,0 +1,1 @@
+"""The user's hooks, in Claude Code's format."""

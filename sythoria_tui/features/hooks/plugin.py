@@ -1,0 +1,206 @@
+"""Where each of Claude Code's hook events falls in a conversation, and what a hook's reply does there."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sythoria_tui.agent.answer import final_answer
+from sythoria_tui.agent.call import Call, Denied
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.schemas import arguments_for
+from sythoria_tui.config.claude_names import from_claude, names_of, to_claude
+from sythoria_tui.config.hooks import Hook
+from sythoria_tui.domain.entries import NoteToModel
+from sythoria_tui.domain.errors import SythoriaError, ToolError
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.tools import Arguments, FileChange, ToolOutput
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.hooks.replies import Reply
+from sythoria_tui.features.hooks.runner import HookRunner
+from sythoria_tui.features.rules.plugin import attempt_of, plain_arguments
+from sythoria_tui.features.trust.plugin import tell_once
+from sythoria_tui.workspace.files.paths import as_named
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, read_limited
+
+_MOST_CONTINUATIONS = 8
+_Inputs = list[dict[str, Any]]
+
+
+class Hooks(Plugin):
+    def __init__(self, chat: Run, checkpoints: Checkpoints) -> None:
+        self._chat = chat
+        self._runner = HookRunner(checkpoints)
+        self._start = "resume" if chat.transcript.stored else "startup"
+        self._started: set[Hook] = set()
+        self._session_context = self._unsent = ""
+        self._halts: dict[str, str] = {}  # these two are by run
+        self._continuations = Counter[str]()
+
+    async def user_says(self, text: str) -> str:
+        await self._start_session()
+        reply = await self._fire(self._chat, "UserPromptSubmit", (), {"prompt": text})
+        if reason := reply.objection or reply.halt:
+            raise SythoriaError(f"A UserPromptSubmit hook refused the message: {reason}")
+        self._continuations.pop(self._chat.id, None)
+        return f"[From a hook]\n{reply.context}" if reply.context else ""
+
+    async def run_began(self, run: Run) -> None:
+        self._halts.pop(run.id, None)
+        self._continuations.pop(run.id, None)
+        if not run.parent:
+            await self._start_session()
+            if unsent := self._unsent:
+                self._unsent = ""
+                await run.transcript.append(NoteToModel(text=unsent))
+
+    def live_work(self, run: Run) -> str:
+        return "" if run.parent else self._session_context
+
+    def halting(self, run: Run) -> str:
+        return f"A hook stopped the work: {run.clean(self._halts[run.id])}" if run.id in self._halts else ""
+
+    async def before(self, call: Call) -> None:
+        inputs, replies = await self._fire_for_call(call, "PreToolUse", {})
+        reply = sum(replies, Reply())
+        if reason := reply.objection or reply.halt:
+            raise Denied(f"A hook blocked this call: {reason}")
+        if reply.updated_input:
+            _update(call, [given | each.updated_input for given, each in zip(inputs, replies, strict=True)])
+        call.verdict = reply.verdict
+
+    async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
+        if output.is_error or not _hooks(call.run, "PostToolUse", names_of(call.tool.name)):
+            return output
+        _, replies = await self._fire_for_call(call, "PostToolUse", {"tool_response": _response(call, output)})
+        if objection := sum(replies, Reply()).objection:
+            call.addenda.append(f"[A hook objects to the result. The call did run.]\n{objection}")
+        if await asyncio.to_thread(_has_changed, output.change):
+            call.addenda.append("[A hook then changed the file. Read it again before you edit those lines.]")
+        return output
+
+    async def stopping(self, run: Run) -> str:
+        event, names = ("SubagentStop", [run.record.title]) if run.parent else ("Stop", [])
+        if not _hooks(run, event, names):
+            return ""
+        fields = {
+            "stop_hook_active": self._continuations[run.id] > 0,
+            "last_assistant_message": final_answer(run.transcript.entries[run.turn :]),
+        }
+        reply = await self._fire(run, event, names, fields)
+        if reply.halt:
+            await run.remark(f"A {event} hook: {run.clean(reply.halt)}")
+        if reply.halt or not reply.objection:
+            return ""
+        self._continuations[run.id] += 1
+        if self._continuations[run.id] > _MOST_CONTINUATIONS:
+            self._halts[run.id] = f"it still objects after {_MOST_CONTINUATIONS} more tries. {reply.objection}"
+        else:
+            await run.remark(f"A {event} hook sent the model on: {one_line(run.clean(reply.objection), 200)}")
+        return f"[A hook does not let you stop yet]\n{reply.objection}"
+
+    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+        trigger = "manual" if manual else "auto"
+        reply = await self._fire(run, "PreCompact", [trigger], {"trigger": trigger, "custom_instructions": focus})
+        if reply.objection and manual:
+            raise SythoriaError(f"A PreCompact hook refused: {reply.objection}")
+        if reply.objection:  # the next request must fit
+            tell_once(run, [f"A PreCompact hook cannot hold back a full window: {one_line(reply.objection, 200)}"])
+        if not run.parent:
+            await self._session_start(
+                await self._runner.trusted(run, _hooks(run, "SessionStart", ["compact"])), "compact"
+            )
+
+    async def closed(self) -> None:
+        await self._runner.close()
+
+    async def _start_session(self) -> None:
+        """With the first message, since nothing is read at launch; or with the first after :trust."""
+        due = [hook for hook in _hooks(self._chat, "SessionStart", [self._start]) if hook not in self._started]
+        if hooks := await self._runner.trusted(self._chat, due):
+            self._unsent += await self._session_start(hooks, self._start)
+            commands = {hook.command for hook in hooks}
+            self._started.update(hook for hook in due if hook.command in commands)
+
+    async def _session_start(self, hooks: list[Hook], source: str) -> str:
+        reply = await self._runner.run(self._chat, hooks, {"source": source, "model": self._chat.spec.model.model})
+        tell_once(self._chat, [f"A SessionStart hook says: {text}" for text in (reply.objection, reply.halt) if text])
+        context = self._chat.clean(f"[From a hook]\n{reply.context}") if reply.context else ""
+        self._session_context = context or self._session_context
+        return context
+
+    async def _fire(self, run: Run, event: str, names: Sequence[str], fields: Mapping[str, Any]) -> Reply:
+        return await self._runner.run(run, await self._runner.trusted(run, _hooks(run, event, names)), fields)
+
+    async def _fire_for_call(self, call: Call, event: str, fields: Mapping[str, Any]) -> tuple[_Inputs, list[Reply]]:
+        """Each `tool_input` that the call stands for, and the hooks' reply to it."""
+        run, names = call.run, names_of(call.tool.name)
+        if call.origin == "goal" or not (hooks := _hooks(run, event, names)):
+            return [], []
+
+        def prepare() -> tuple[list[Hook], _Inputs]:
+            attempt = attempt_of(call)
+            return [hook for hook in hooks if not hook.condition or hook.condition.covers(attempt)], _inputs(call)
+
+        hooks, inputs = await asyncio.to_thread(prepare)
+        hooks = await self._runner.trusted(run, hooks)
+        fields = {"tool_name": names[0], "tool_use_id": call.reporter.id, **fields}
+        replies = [await self._runner.run(run, hooks, {**fields, "tool_input": given}) for given in inputs]
+        reply = sum(replies, Reply())
+        if reply.halt:
+            self._halts[run.id] = reply.halt
+        if reply.context:
+            call.addenda.append(f"[From a hook]\n{reply.context}")
+        return inputs, replies
+
+
+def _hooks(run: Run, event: str, names: Sequence[str]) -> list[Hook]:
+    """An event without names ignores matchers."""
+    hooks = run.services.setups.known(run.project).hooks
+    return [hook for hook in hooks if hook.event == event and (not names or hook.matches(names))]
+
+
+def _inputs(call: Call) -> _Inputs:
+    arguments = plain_arguments(call)
+    if not isinstance(call.arguments, Arguments):
+        return [arguments]
+    if arguments.get("path"):
+        with suppress(ToolError):  # scripts count on an absolute one
+            arguments["path"] = str(as_named(arguments["path"], call.context))
+    return to_claude(call.tool.name, arguments)
+
+
+def _update(call: Call, inputs: _Inputs) -> None:
+    given = from_claude(call.tool.name, inputs) if isinstance(call.arguments, Arguments) else inputs[0]
+    try:
+        arguments, _ = arguments_for(call.tool, msgspec.json.encode(given).decode())
+    except ToolError as error:
+        raise ToolError(f"Not run: a hook's updatedInput does not fit this tool. {error}") from error
+    if arguments != call.arguments:
+        before, call.arguments = plain_arguments(call), arguments
+        changed = {name: value for name, value in plain_arguments(call).items() if value != before.get(name)}
+        call.addenda.append(f"[A hook changed the arguments: {one_line(msgspec.json.encode(changed).decode(), 400)}]")
+
+
+def _response(call: Call, output: ToolOutput) -> dict[str, Any]:
+    text = call.run.clean(output.text)
+    if call.scope.kind == "command":
+        return {"stdout": text.removesuffix("[exit code 0]").rstrip("\n"), "stderr": "", "interrupted": False}
+    path = {"filePath": str(call.context.root / output.path)} if output.path else {}
+    return {**path, "success": True, "content": text}
+
+
+def _has_changed(change: FileChange | None) -> bool:
+    try:
+        return (
+            change is not None
+            and hashlib.sha256(read_limited(Path(change.path), LARGEST_FILE)).hexdigest() != change.after
+        )
+    except (OSError, SythoriaError):
+        return False

@@ -1,0 +1,112 @@
+"""Running the hooks of one event, side by side."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sythoria_tui.agent.run import Run
+from sythoria_tui.config.hooks import Hook
+from sythoria_tui.config.trust import fingerprint
+from sythoria_tui.domain.errors import SythoriaError, ToolError
+from sythoria_tui.domain.events import Notice
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.waiting import stop
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.hooks.replies import Reply, fault, reply_of
+from sythoria_tui.features.hooks.transcript_file import HookTranscripts
+from sythoria_tui.features.trust.plugin import ask_for_trust, tell_once
+from sythoria_tui.tools.filters import in_shell, run_filter
+from sythoria_tui.tools.running import command_environment
+
+_MOST_AT_ONCE = 16
+_LAST_SECONDS = 2  # that hooks which nothing waits for still get when the conversation is left
+
+
+class HookRunner:
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self._checkpoints = checkpoints
+        self._transcripts = HookTranscripts()
+        self._detached: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
+
+    async def trusted(self, run: Run, hooks: Iterable[Hook]) -> list[Hook]:
+        """Each command once. The user hears of one that has changed since it was trusted."""
+        trust, project, kept = run.services.setups.trust, run.project, dict[tuple[str, Path], Hook]()
+        for hook in hooks:
+            runnable = hook.runnable.moved(project, Path(run.spec.folder))
+            if not hook.needs_trust or await trust.may_run(project, runnable, hook.folder):
+                kept.setdefault((hook.command, hook.folder), hook)
+            elif trust.covers(project, run.services.setups.known(project).runnables.get(hook.runnable, "")):
+                tell_once(run, fault(hook, "is skipped: a file that it names has changed since :trust.").faults)
+                await ask_for_trust(run, {runnable: await asyncio.to_thread(fingerprint, runnable, hook.folder)})
+        return list(kept.values())
+
+    async def run(self, run: Run, hooks: Sequence[Hook], fields: Mapping[str, Any]) -> Reply:
+        """The hooks are trusted ones of one event."""
+        if not hooks:
+            return Reply()
+        data = json.dumps({**await self._common(run), "hook_event_name": hooks[0].event, **fields}).encode()
+        if detached := [hook for hook in hooks if hook.detached]:
+            self._detached.add(task := asyncio.create_task(self._unattended(run, detached, data)))
+            task.add_done_callback(self._detached.discard)
+        if not (awaited := [hook for hook in hooks if not hook.detached]):
+            return Reply()
+        before = run.activity.label
+        run.doing(f"{awaited[0].event} hook: {one_line(awaited[0].command, 50)}")
+        try:
+            return await self._all(run, awaited, data)
+        finally:
+            run.doing(before)
+
+    async def close(self) -> None:
+        if self._detached:
+            await asyncio.wait(self._detached, timeout=_LAST_SECONDS)
+            await stop(*self._detached)
+        await asyncio.to_thread(self._transcripts.remove)
+
+    async def _common(self, run: Run) -> dict[str, str]:
+        async def transcript(of: Run) -> str:
+            return await asyncio.to_thread(self._transcripts.updated, of.id, of.transcript.entries[:])
+
+        chat = run.lineage()[-1]
+        unasked = "bypassPermissions" if run.services.settings.yes else "default"
+        common = {
+            "session_id": chat.id,
+            "transcript_path": await transcript(chat),
+            "cwd": run.spec.folder,
+            "permission_mode": unasked if chat.rights.may_write else "plan",
+        }
+        if run.parent:
+            common.update(agent_id=run.id, agent_type=run.record.title, agent_transcript_path=await transcript(run))
+        return common
+
+    async def _unattended(self, run: Run, hooks: Sequence[Hook], data: bytes) -> None:
+        try:
+            await self._all(run, hooks, data)
+        except SythoriaError as error:
+            tell_once(run, [f"A {hooks[0].event} hook was not run. {error}"])
+
+    async def _all(self, run: Run, hooks: Sequence[Hook], data: bytes) -> Reply:
+        async with self._checkpoints.covering(run):
+            tasks = [asyncio.create_task(self._one(run, hook, data)) for hook in hooks]
+            try:
+                return sum(await asyncio.gather(*tasks), Reply())
+            finally:
+                await stop(*tasks)
+
+    async def _one(self, run: Run, hook: Hook, data: bytes) -> Reply:
+        folder = hook.runnable.moved(run.project, Path(run.spec.folder)).folder
+        environment = command_environment(run.tool_context(), folder) | {"CLAUDE_PROJECT_DIR": str(hook.folder)}
+        try:
+            async with self._slots:
+                reply = reply_of(
+                    hook, await run_filter(in_shell(hook.command), data, folder, environment, hook.timeout)
+                )
+        except ToolError as error:
+            reply = fault(hook, f"did not start. {error}")
+        tell_once(run, reply.faults)
+        for message in reply.messages:
+            run.services.emit(Notice(run.clean(f"{hook.event} hook: {message}")))
+        return reply

@@ -1,0 +1,1 @@
+"""The user's deny and ask rules."""

@@ -1,0 +1,122 @@
+"""Skills and commands in a conversation: calling them up, and keeping those in use."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import ClassVar
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
+from sythoria_tui.config.skills import Skill, as_name, called_by
+from sythoria_tui.context.shorten import ends
+from sythoria_tui.domain.entries import Entry, NoteToModel, ToolResult, UserMessage
+from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.skills.prompts import FRAME, expanded
+from sythoria_tui.tools.ranking import ranked
+
+_NAME = "skill"
+_CALLED_UP = "[The user's message calls up this. Do as it says.]\n"
+_FOUND_AT_ONCE = 8
+_MOST_KEPT = 5  # through a compaction: the latest
+_LONGEST_KEPT = 20_000  # characters
+
+
+class _Load(Arguments, frozen=True):
+    ALIASES: ClassVar = dict.fromkeys(("skill", "skill_name", "query", "keywords"), "name")
+
+    name: str
+
+
+@dataclass
+class _InUse:
+    """What a transcript has called up, the latest last. It is read from the entries, so a fork or restart has it."""
+
+    seen: int = 0
+    skills: dict[str, str] = field(default_factory=dict)
+    command: str = ""  # it holds until the user's next message
+
+    def take(self, entry: Entry) -> None:
+        self.seen += 1
+        if isinstance(entry, UserMessage):
+            self.command = ""
+        elif isinstance(entry, NoteToModel) and entry.text.startswith(_CALLED_UP):
+            self._use(entry.text.removeprefix(_CALLED_UP))
+        elif isinstance(entry, ToolResult) and entry.tool == _NAME:
+            self._use(entry.text)
+
+    def _use(self, text: str) -> None:
+        if (frame := FRAME.match(text)) and frame["kind"] == "command":
+            self.command = text
+        elif frame:
+            self.skills.pop(frame["name"], None)
+            self.skills[frame["name"]] = text
+
+
+class Skills(Plugin):
+    def __init__(self, chat: Run, checkpoints: Checkpoints) -> None:
+        self._chat, self._checkpoints = chat, checkpoints
+        self._in_use: defaultdict[str, _InUse] = defaultdict(_InUse)
+
+    def tools(self, run: Run) -> list[Tool]:
+        about = "Load a skill by name, or search skills by keywords."
+        return [
+            Tool(
+                _NAME,
+                about,
+                _Load,
+                "read",
+                partial(_load, run, self._checkpoints),
+                alone=True,
+                useful=lambda: bool(_offered(run)),
+            )
+        ]
+
+    async def user_says(self, text: str) -> str:
+        chat, (name, arguments) = self._chat, called_by(text)
+        skill = chat.services.setups.known(chat.project).skills.get(name)
+        return (
+            _CALLED_UP + await expanded(skill, arguments, chat, self._checkpoints) if skill and skill.for_user else ""
+        )
+
+    async def before(self, call: Call) -> None:
+        run = call.run
+        if skills := run.services.setups.known(run.project).skills:
+            names = {name for each in run.lineage() for name in self._used_by(each).skills}
+            names.update(frame["name"] for frame in FRAME.finditer(run.spec.brief))
+            folders = (skills[name].folder for name in sorted(names) if name in skills and not skills[name].is_command)
+            call.context = replace(call.context, readable=(*call.context.readable, *folders))
+
+    def live_work(self, run: Run) -> list[str]:
+        used = self._used_by(run)
+        latest = list(used.skills.items())[-_MOST_KEPT:]
+        texts = [f"Skill in use ({name}; load it again if cut):\n{ends(text, _LONGEST_KEPT)}" for name, text in latest]
+        return [*texts, f"The user's command:\n{ends(used.command, _LONGEST_KEPT)}"] if used.command else texts
+
+    def _used_by(self, run: Run) -> _InUse:
+        used = self._in_use[run.id]
+        for entry in run.transcript.entries[used.seen :]:
+            used.take(entry)
+        return used
+
+
+def _offered(run: Run) -> dict[str, Skill]:
+    return {name: skill for name, skill in run.services.setups.known(run.project).skills.items() if skill.for_model}
+
+
+async def _load(run: Run, checkpoints: Checkpoints, arguments: _Load, _: ToolContext) -> ToolOutput | str:
+    skills, name = _offered(run), as_name(arguments.name).lstrip("/")
+    if name in skills:
+        may_execute = any(tool.effect == "execute" for tool in run.rights.permitted().values())
+        text = await expanded(skills[name], "", run, checkpoints if may_execute else None)
+        return ToolOutput(text, shape="instructions")
+    if name in run.services.setups.known(run.project).skills:
+        raise ToolError(f"Only the user can call up /{name}.")
+    found = [skill for _, skill in ranked(list(skills.values()), arguments.name)]
+    if not found:
+        raise ToolError(f"No skill matches. Try other keywords, or a name: {one_line(', '.join(skills), 400)}")
+    lines = [f"- {skill.name}: {one_line(skill.description, 200)}" for skill in found[:_FOUND_AT_ONCE]]
+    return "\n".join(["No skill has that name. These match best; load one by its name:", *lines])

@@ -1,0 +1,119 @@
+"""Commands for teams."""
+
+from sythoria_tui.agent.tree import Assignment
+from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.records import Team
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.delegation.commands import refuse_if_ended_for_good, renew_and_wake, require_delegation
+from sythoria_tui.features.teams import board
+from sythoria_tui.features.teams.board import COORDINATOR, EVERYONE
+from sythoria_tui.features.teams.teams import MAX_SPECIALISTS
+from sythoria_tui.session.commands.command import BadForm, Choices, Command, around_bar, first_word
+from sythoria_tui.session.core import Session
+
+
+def _team(session: Session, text: str, then: str = "") -> tuple[Team, str]:
+    """The team that the text starts with, and the rest, which is required where `then` names it."""
+    name, rest = first_word(text) if then else (text, "")
+    try:
+        team = session.chat.teams.find(name)
+    except UsageError as error:
+        raise BadForm(str(error)) from None
+    if then and not rest:
+        raise BadForm(f"The {then} is missing.")
+    return team, rest
+
+
+async def _start(session: Session, text: str) -> None:
+    require_delegation(session)
+    head, *parts = text.split("||")
+    name, _, plan = (part.strip() for part in head.partition("|"))
+    if not name:
+        raise BadForm("The team's name is empty.")
+    if not 0 < len(parts) <= MAX_SPECIALISTS:
+        raise BadForm(f"A team has 1 to {MAX_SPECIALISTS} specialists, each after ||, not {len(parts)}.")
+    specialists = [around_bar(part, "specialist's name", "prompt") for part in parts]
+    names = [COORDINATOR, EVERYONE, *(one_line(title).casefold() for title, _ in specialists)]
+    if len(set(names)) < len(names):
+        raise BadForm(f"Each specialist needs a name of its own, other than {COORDINATOR} and {EVERYONE}.")
+    chat = session.chat
+    assignments = [Assignment(title, prompt, await chat.spec_for("specialist", title)) for title, prompt in specialists]
+    await uninterrupted(chat.teams.start(name, plan, assignments))
+
+
+async def _list(session: Session, _: str) -> None:
+    teams = session.chat.teams
+    for team in teams.by_id.values():
+        teams.announce(team)
+    boards = "\n\n".join(map(teams.describe, teams.by_id.values()))
+    session.notify(boards or "There are no teams. Start one with :team start NAME || SPECIALIST | PROMPT")
+
+
+async def _add(session: Session, text: str) -> None:
+    require_delegation(session)
+    await session.chat.teams.add(*_team(session, text, "item's text"), by=None)
+
+
+async def _complete(session: Session, text: str) -> None:
+    team, item = _team(session, text, "item's id")
+    try:
+        await session.chat.teams.change(team.id, lambda now: board.completed(now, item, COORDINATOR))
+    except UsageError as error:
+        raise BadForm(str(error)) from None
+
+
+async def _message(session: Session, text: str) -> None:
+    require_delegation(session)
+    team, rest = _team(session, text, "message")
+    to, message = around_bar(rest, "recipient", "message")
+    try:
+        await session.chat.teams.mail(team, EVERYONE if to.casefold() == COORDINATOR else to, message, by=None)
+    except UsageError as error:
+        raise BadForm(str(error)) from None
+
+
+async def _cancel(session: Session, text: str) -> None:
+    await session.chat.teams.cancel(_team(session, text)[0])
+
+
+async def _resume(session: Session, text: str) -> None:
+    require_delegation(session)
+    teams, (team, _) = session.chat.teams, _team(session, text)
+    runs = teams.runs(team)
+    refuse_if_ended_for_good(runs[0])
+    await teams.resuming_team(team)
+    for run in runs:
+        await run.transcript.load()
+        session.chat.tree.renew(run)
+        if run.record.state != "done" or run.transcript.inbox:
+            await renew_and_wake(session, run)
+
+
+def _teams(session: Session, given: list[str]) -> Choices:
+    return [] if given else [(team.id, team.name) for team in session.chat.teams.by_id.values()]
+
+
+def _items(session: Session, given: list[str]) -> Choices:
+    if len(given) == 1 and (team := session.chat.teams.by_id.get(given[0])):
+        return [(item.id, one_line(item.text)) for item in board.open_items(team)]
+    return _teams(session, given)
+
+
+def _recipients(session: Session, given: list[str]) -> Choices:
+    if len(given) == 1 and (team := session.chat.teams.by_id.get(given[0])):
+        return [(f"{COORDINATOR} |", "the whole team"), *((f"{member.name} |", "") for member in team.members)]
+    return _teams(session, given)
+
+
+COMMANDS = (
+    Command("team start", "NAME [| PLAN] || SPECIALIST | PROMPT [|| …]", "Start 1 to 4 read-only specialists", _start),
+    Command("team list", "", "List the teams and their boards", _list),
+    Command("team add", "TEAM TEXT", "Add an item to the board", _add, _teams),
+    Command("team complete", "TEAM ITEM", "Mark an item as done", _complete, _items),
+    Command(
+        "team message", "TEAM coordinator | TEXT", "Mail the team; or one specialist, by name", _message, _recipients
+    ),
+    Command("team cancel", "TEAM", "Stop the specialists; the board stays", _cancel, _teams),
+    Command("team resume", "TEAM", "Let the specialists go on", _resume, _teams),
+)

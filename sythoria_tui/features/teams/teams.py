@@ -1,0 +1,191 @@
+"""Teams: their specialists, boards and mail. The chat is each one's coordinator."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.tree import Assignment, Tree
+from sythoria_tui.domain.asides import TO_THE_COORDINATOR
+from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.events import TeamChanged
+from sythoria_tui.domain.records import Item, Mail, Member, Team
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.teams import board
+from sythoria_tui.features.teams.board import COORDINATOR, EVERYONE, LONGEST_TEXT
+
+MAX_SPECIALISTS = 4
+MAILBOX = 32
+_MAIL_SHOWN = 50
+_KEY = "teams"
+
+
+class Teams:
+    def __init__(self, tree: Tree) -> None:
+        self.by_id: dict[str, Team] = {}
+        self._tree, self._chat = tree, tree.chat
+        self._saving = asyncio.Lock()
+        self._mailing = asyncio.Lock()
+
+    async def load(self) -> None:
+        if self._chat.transcript.stored and (kept := await self._chat.services.store.get(self._chat.id, _KEY)):
+            self.by_id = {team.id: team for team in msgspec.json.decode(kept, type=list[Team])}
+
+    def find(self, name: str) -> Team:
+        if team := self.by_id.get(name.strip().lower()):
+            return team
+        known = ", ".join(f"{team.id} ({team.name})" for team in self.by_id.values())
+        raise UsageError(
+            f"There is no team {one_line(name)!r}. " + (f"There are: {known}." if known else "None was started.")
+        )
+
+    def announce(self, team: Team) -> None:
+        self._chat.services.emit(TeamChanged(team.id, team.name, team.items, team.members, team.mail, team.cancelled))
+
+    def runs(self, team: Team) -> list[Run]:
+        return [self._tree.children[member.run] for member in team.members]
+
+    def describe(self, team: Team) -> str:
+        members = ", ".join(member.name for member in team.members)
+        return f"Team {team.id}, {team.name}{' (cancelled)' * team.cancelled}: {members}. Board:\n{board.as_text(team)}"
+
+    def open_boards(self) -> list[str]:
+        def is_live(team: Team) -> bool:
+            return bool(board.open_items(team)) or any(run.active for run in self.runs(team))
+
+        return [
+            self.describe(replace(team, items=board.open_items(team)))
+            + f"\nPlan: {one_line(team.plan, 400)}" * bool(team.plan)
+            for team in self.by_id.values()
+            if not team.cancelled and is_live(team)
+        ]
+
+    async def start(self, name: str, plan: str, specialists: Sequence[Assignment]) -> None:
+        team_id = f"t{len(self.by_id) + 1}"
+        runs = [self._tree.draft(self._chat, each.spec, each.title, team_id) for each in specialists]
+        members, items = [], []
+        for number, (run, (_, prompt, _)) in enumerate(zip(runs, specialists, strict=True), 1):
+            await self._tree.commit(run, prompt)
+            members.append(Member(run.record.title, run.id, f"i{number}"))
+            items.append(Item(f"i{number}", prompt[:LONGEST_TEXT], "doing", run.record.title))
+        team = Team(id=team_id, name=one_line(name), plan=plan, members=tuple(members), items=tuple(items))
+        async with self._saving:
+            await self._save(team)
+        about = f"Specialists: {', '.join(member.name for member in members)}.{TO_THE_COORDINATOR}"
+        title = f"Team {team_id} started: {team.name}"
+        await self._chat.post(InboxItem(kind="plan", title=title, text=f"{plan}\n{about}".strip(), team=team_id))
+        for run in runs:
+            self._tree.wake(run)
+
+    async def change(self, team_id: str, edit: Callable[[Team], Team]) -> Team:
+        """The edit sees the latest board, so two specialists cannot both win one item."""
+        async with self._saving:
+            team = edit(self.by_id[team_id])
+            if team != self.by_id[team_id]:
+                await uninterrupted(self._save(team))
+            return team
+
+    async def add(self, team: Team, text: str, by: Run | None) -> Item:
+        """`by` is the run whose model adds it, or None for the user."""
+        _refuse_if_cancelled(team)
+        team = await self.change(team.id, lambda now: board.added(now, text))
+        for run in self.runs(team):
+            if run is not by:
+                self._rouse(run, by)
+        return team.items[-1]
+
+    async def mail(self, team: Team, to: str, text: str, by: Run | None) -> None:
+        _refuse_if_cancelled(team)
+        board.check_text(text, "A message")
+        sender = by.record.title if by and by.parent else COORDINATOR
+        recipients = [run for run in self._recipients(team, to) if run is not by]
+        if not recipients:
+            raise UsageError("That message would reach nobody but its sender.")
+        async with self._mailing:
+            await self._refuse_if_full(team)
+            title = f"Mail from {sender} in team {team.id}"
+            letter = InboxItem(
+                kind="mail", title=title, text=text, sender=by.id if by else "", team=team.id, at=time.time()
+            )
+            for run in recipients:
+                await run.post(letter)
+        shown = Mail(
+            sender, next((m.name for m in team.members if m.name.casefold() == to.casefold()), to.lower()), text
+        )
+        await self.change(team.id, lambda now: _logged(now, shown))
+        for run in recipients:
+            if run.parent:
+                self._rouse(run, by)
+
+    async def cancel(self, team: Team) -> None:
+        await self.change(team.id, lambda now: replace(now, cancelled=True))
+        await self._tree.cancel(self.runs(team))
+        for run in self.runs(team):
+            if run.record.state == "interrupted":
+                await self._tree.give_up(run)
+
+    async def resuming_team(self, team: Team) -> None:
+        await self.change(team.id, lambda now: replace(now, cancelled=False))
+
+    async def resuming(self, run: Run) -> None:
+        """Gives a specialist its assignment back, if nobody has taken it."""
+        if run.record.team in self.by_id:
+            await self.change(run.record.team, lambda now: replace(board.reassigned(now, run.id), cancelled=False))
+
+    async def ended(self, run: Run, report: str) -> None:
+        name, state = run.record.title, run.record.state
+
+        def settled(team: Team) -> Team:
+            team = board.assignment_done(team, run.id) if state == "done" else team
+            return _logged(board.released(team, name), Mail(name, COORDINATOR, report))
+
+        if run.record.team in self.by_id and state != "interrupted":
+            await self.change(run.record.team, settled)
+
+    def _recipients(self, team: Team, to: str) -> list[Run]:
+        named = {COORDINATOR: self._chat} | {run.record.title.casefold(): run for run in self.runs(team)}
+        if to.casefold() == EVERYONE:
+            return self.runs(team)
+        if run := named.get(one_line(to).casefold()):
+            return [run]
+        names = ", ".join([COORDINATOR, *(member.name for member in team.members)])
+        raise UsageError(f"Team {team.id} has nobody named {one_line(to)!r}. Choose from: {names}.")
+
+    async def _refuse_if_full(self, team: Team) -> None:
+        waiting: set[tuple[float, str]] = set()  # the copies of one letter share their time
+        for run in (self._chat, *self.runs(team)):
+            await run.transcript.load()
+            posts = run.transcript.inbox.values()
+            waiting |= {(post.at, post.text) for post in posts if post.team == team.id and post.kind != "plan"}
+        if len(waiting) >= MAILBOX - len(team.members):
+            raise UsageError(
+                f"Not sent: the mailbox of team {team.id} is full. It holds {MAILBOX} undelivered messages, with room "
+                "kept for reports. Specialists read theirs at their next step, and the coordinator at its next turn."
+            )
+
+    def _rouse(self, run: Run, by: Run | None) -> None:
+        run.has_news.set()
+        if not by:
+            self._tree.renew(run)
+        if run.record.state in ("done", "partial") and not self._tree.why_not_woken(run):
+            self._tree.wake(run)
+
+    async def _save(self, team: Team) -> None:
+        teams = self.by_id | {team.id: team}
+        await self._chat.services.store.put(self._chat.id, _KEY, msgspec.json.encode(list(teams.values())))
+        self.by_id = teams
+        self.announce(team)
+
+
+def _logged(team: Team, mail: Mail) -> Team:
+    return replace(team, mail=(*team.mail, mail)[-_MAIL_SHOWN:])
+
+
+def _refuse_if_cancelled(team: Team) -> None:
+    if team.cancelled:
+        raise UsageError(f"Team {team.id} is cancelled. The user can start it again with :team resume {team.id}.")

@@ -1,0 +1,1 @@
+"""The chat's own to-do list."""

@@ -1,0 +1,162 @@
+"""Commands for the worktree."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.events import Show
+from sythoria_tui.domain.records import PendingChange
+from sythoria_tui.domain.text import counted
+from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.worktrees.lifecycle import Worktree, check
+from sythoria_tui.session.commands.command import Command
+from sythoria_tui.session.core import Session
+from sythoria_tui.session.work import Job
+
+_NAMED = 40
+_GIT_HEADER = re.compile(r"^(?:diff --git|index|similarity index|new file mode|deleted file mode) .*\n", re.MULTILINE)
+
+
+def _listed(paths: tuple[str, ...]) -> str:
+    return "\n".join([*paths[:_NAMED], *[f"and {len(paths) - _NAMED:,} more"] * (len(paths) > _NAMED)])
+
+
+def as_text(changes: list[PendingChange]) -> str:
+    return "\n".join(f"{change.status} {change.path}\n{_GIT_HEADER.sub('', change.diff)}" for change in changes)
+
+
+def refuse_while_writing(session: Session, command: str) -> None:
+    session.refuse_if_busy(command)
+    for run in session.chat.tree.active:
+        if run.spec.kind == "subagent" and run.spec.worktree:
+            raise SythoriaError(f"{run.record.title} is still working in the worktree. Wait, or :task cancel {run.id}")
+
+
+async def drop_worktree(session: Session) -> None:
+    """Its children and this session's grants end with it."""
+    chat = session.chat
+    if not (worktree := await chat.isolation.current()):
+        return
+    await _end_children(session)
+    await chat.checkpoints.forget(str(worktree.folder))
+    await chat.isolation.discard()
+
+
+async def _end_children(session: Session) -> None:
+    tree = session.chat.tree
+    await session.chat.background.stop_all(worktree_only=True)
+    await tree.cancel(run for run in tree.active if run.spec.worktree)
+    for run in tree.children.values():
+        if run.spec.worktree and run.record.state == "interrupted":
+            await tree.give_up(run)
+    session.gate.forget_session()
+
+
+async def _existing(session: Session) -> Worktree:
+    if worktree := await session.chat.isolation.current():
+        return worktree
+    advice = "The next turn creates one." if session.chat.record.isolated else ":worktree on starts one."
+    raise SythoriaError(f"There is no worktree. {advice}")
+
+
+async def _switch(session: Session, isolated: bool, notice: str) -> None:
+    await session.chat.change(isolated=isolated)
+    session.notify(notice)
+
+
+async def _on(session: Session, _: str) -> None:
+    await check(session.chat.project)
+    await _switch(session, True, "From the next turn, edits and commands go to a worktree until you apply them.")
+
+
+async def _off(session: Session, _: str) -> None:
+    if await session.chat.isolation.current():
+        refuse_while_writing(session, ":worktree off")
+        await session.chat.isolation.refuse_if_pending("turn the worktree off")
+        await drop_worktree(session)
+    await _switch(session, False, "From the next turn, edits and commands go to the project itself.")
+
+
+async def _status(session: Session, _: str) -> None:
+    chat = session.chat
+    paths = await chat.isolation.paths()
+    if worktree := chat.isolation.worktree:
+        where = f"The worktree is {worktree.folder}, on branch {worktree.branch}."
+        session.notify(f"{where} {counted(len(paths), 'file')} pending.\n{_listed(paths)}".strip())
+    else:
+        session.notify(
+            "The worktree is on; the next turn creates it." if chat.record.isolated else "The worktree is off."
+        )
+
+
+async def _diff(session: Session, _: str) -> None:
+    worktree = await _existing(session)
+    if session.has_screens:
+        session.emit(Show("review"))
+    else:
+        session.notify(as_text(await worktree.changes(session.settings.legacy_encoding)) or "Nothing is pending.")
+
+
+def _in_turn(session: Session, activity: str, work: Callable[[], Awaitable[None]]) -> None:
+    async def job() -> None:
+        session.chat.run.doing(activity)
+        await work()
+
+    session.work.add(Job("", job))
+
+
+async def _apply(session: Session, _: str) -> None:
+    refuse_while_writing(session, ":worktree apply")
+    chat, worktree = session.chat, await _existing(session)
+
+    folder, project = str(worktree.folder), str(worktree.project)
+
+    async def conclude(paths: tuple[str, ...], record: Callable[[], Awaitable[None]]) -> None:
+        await _end_children(session)
+        chat.isolation.forget()
+        try:
+            await record()
+        except SythoriaError as error:  # it is applied even so
+            session.fail(error)
+        await chat.checkpoints.forget(folder)
+        title = f"The user applied the worktree to the project: {counted(len(paths), 'file')} changed"
+        await chat.run.post(InboxItem(kind="event", title=title, text=_listed(paths)))
+
+    async def apply() -> None:
+        undoing = await chat.checkpoints.undoing()
+        before = await undoing.before_apply(project, await worktree.pending())
+        await uninterrupted(conclude(await worktree.apply(), partial(undoing.after_apply, folder, project, before)))
+
+    _in_turn(session, "Applying the worktree", apply)
+
+
+async def _discard(session: Session, _: str) -> None:
+    refuse_while_writing(session, ":worktree discard")
+    chat = session.chat
+    await _existing(session)
+    try:
+        paths = await chat.isolation.paths()
+        question = f"Discard the changes to {counted(len(paths), 'file')}? They cannot be got back." * bool(paths)
+    except SythoriaError as error:  # a broken worktree must still be discardable
+        paths, question = (), f"{error} Discard it?"
+
+    async def discard() -> None:
+        await drop_worktree(session)
+        await chat.run.post(
+            InboxItem(kind="event", title="The user discarded the worktree's changes", text=_listed(paths))
+        )
+
+    if not question or await session.agrees(question):
+        _in_turn(session, "Discarding the worktree", lambda: uninterrupted(discard()))
+
+
+COMMANDS = (
+    Command("worktree on", "", "Work in a git worktree from the next turn", _on),
+    Command("worktree off", "", "Work in the project itself", _off),
+    Command("worktree status", "", "Show where the worktree is and what is pending", _status),
+    Command("worktree diff", "", "Review the pending changes", _diff),
+    Command("worktree apply", "", "Merge the changes into your files, all or nothing", _apply),
+    Command("worktree discard", "", "Throw the changes away", _discard),
+)

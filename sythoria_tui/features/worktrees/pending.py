@@ -1,0 +1,113 @@
+"""What differs between a worktree's files and its starting point, committed there or not."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sythoria_tui.features.worktrees import snapshot
+from sythoria_tui.features.worktrees.record import Record, save
+from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.files.whole import write_atomic
+from sythoria_tui.workspace.git.runner import Git
+from sythoria_tui.workspace.merging.versions import look_for_file
+
+
+@dataclass(frozen=True)
+class Pending:
+    present: set[str]
+    removed: set[str]
+    repositories: set[str]  # submodules and nested repositories, whose changes cannot be applied
+
+
+def scan(record: Record) -> Pending:
+    """Reads only the files whose times changed, and stores nothing in the repository."""
+    states = snapshot.status(record.git.using(record.base_index), "--ignore-submodules=dirty")
+    repositories = {path.rstrip("/") for path in states if path.endswith("/") or path in record.submodules}
+    repositories |= {path for path, state in states.items() if state == "T" and _is_repository(record.tree / path)}
+    repositories |= {path for path in record.submodules if _holds_work(record.tree / path)}
+    present = {path for path, state in states.items() if state != "D" and path.rstrip("/") not in repositories}
+    removed = {path for path, state in states.items() if state == "D"} - repositories
+    if removed:  # a file that a sparse checkout leaves out was not deleted
+        removed -= {entry[2:] for entry in record.git.fields("ls-files", "-z", "-t") if entry[0] == "S"}
+
+    staged = record.git.fields("diff-index", "-z", "--cached", "--name-only", "--diff-filter=A", record.base, "--")
+    for path in {*staged, *record.tracked, *_touched_copies(record)} - present:  # the ignored files that count
+        before, after = look_for_file(record.originals, path), look_for_file(record.tree, path)
+        if (before and before.content) != (after and after.content):
+            (present if after else removed).add(path)
+    return Pending(present, removed, repositories)
+
+
+def left_on_branch(record: Record) -> list[str]:
+    """The paths in our branch's commits that the worktree has switched away from."""
+    branch = f"refs/heads/{record.name}"
+    if record.git.ask("symbolic-ref", "--quiet", "HEAD") == branch or record.git.commit(branch) is None:
+        return []
+    if contains(record, branch):
+        return []
+    return record.git.fields("diff-tree", "-z", "-r", "--name-only", record.base, branch, "--")
+
+
+def contains(record: Record, commit: str) -> bool:
+    """Whether the commit is in the history of the worktree's HEAD."""
+    head = record.git.commit("HEAD")
+    return head is not None and record.git.ask("merge-base", "--is-ancestor", commit, head) is not None
+
+
+def track(record: Record, path: str, before: bytes | None) -> Record:
+    """Makes an edited file count as a change although git ignores it."""
+    if path in record.tracked or any(path.startswith(f"{submodule}/") for submodule in record.submodules):
+        return record
+    if record.git.using(record.base_index).ask("check-ignore", "--", f"./{path}") is None:
+        return record
+    users, original = look_for_file(Path(record.top), path), record.originals / path
+    if before is not None and users and users.is_file and not os.path.lexists(original):  # else a command made it
+        created = (record.tree / ".git").lstat().st_mtime_ns
+        is_as_copied = users.path.stat().st_ctime_ns <= created
+        write_atomic(original, users.path.read_bytes() if is_as_copied else before)  # a command may have come first
+        shutil.copymode(record.tree / path, original)
+    return save(record, tracked=(*record.tracked, path))
+
+
+def trees(record: Record, pending: Pending, index: Path) -> tuple[str, str]:
+    """The starting point and the present state, as git trees."""
+    shutil.copy2(record.base_index, index)
+    before = record.base
+    if originals := [
+        path for path in sorted(pending.present | pending.removed) if look_for_file(record.originals, path)
+    ]:
+        before = snapshot.write_tree(Git(record.originals, record.git_dir, index), originals, ())
+    return before, snapshot.write_tree(record.git.using(index), sorted(pending.present), pending.removed)
+
+
+def _is_repository(folder: Path) -> bool:
+    return not folder.is_symlink() and os.path.lexists(folder / ".git")
+
+
+def _holds_work(submodule: Path) -> bool:
+    """Left to itself, git would run the filters of a checked-out submodule, and not look into any other."""
+    if not _is_repository(submodule):
+        return submodule.is_dir() and not submodule.is_symlink() and any(submodule.iterdir())
+    git = Git(submodule, foreign=True)
+    return bool(git.run("status", "--porcelain", "--ignore-submodules=dirty")) or any(
+        _holds_work(submodule / path) for path in snapshot.submodules(git.fields("ls-files", "-z", "-v", "--stage"))
+    )
+
+
+def _touched_copies(record: Record) -> Iterator[str]:
+    """The ignored files that were copied in, and whose size, time or mode is no longer that of their original."""
+    for folder, folders, files in os.walk(record.originals):
+        above = Path(folder).relative_to(record.originals)
+        for name in current_stop().guard(files + [each for each in folders if os.path.islink(Path(folder, each))]):
+            if _stamp(Path(folder, name)) != _stamp(record.tree / above / name):
+                yield (above / name).as_posix()
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_mode

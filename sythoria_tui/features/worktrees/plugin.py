@@ -1,0 +1,136 @@
+"""A conversation's hold on its worktree."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.tree import Tree
+from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.events import Error, Notice
+from sythoria_tui.domain.records import new_id
+from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.tools import ToolOutput
+from sythoria_tui.domain.waiting import stop, uninterrupted
+from sythoria_tui.features.worktrees.lifecycle import Worktree, WorktreeError, create, recover, settle_applies
+
+
+class Isolation(Plugin):
+    def __init__(self, run: Run, tree: Tree) -> None:
+        self.worktree: Worktree | None = None
+        self.pending = 0  # as last counted
+        self._run, self._tree, self._changed = run, tree, run.services.status_changed
+        self._counting: asyncio.Task[None] | None = None
+        self._stale = False
+
+    @property
+    def folder(self) -> str:
+        return str(self.worktree.folder) if self.worktree else ""
+
+    async def opened(self) -> None:
+        """Finds the worktree that an earlier process left."""
+        try:
+            await self.current()
+            for notice in await settle_applies():
+                self._run.services.emit(Notice(notice))
+        except SythoriaError as error:
+            self._run.services.emit(Error(str(error)))
+        self.recount()
+
+    async def current(self) -> Worktree | None:
+        owner = self._run.record.worktree
+        if owner and not (self.worktree and self.worktree.exists()):
+            self.worktree, notice = await recover(owner)
+            if notice:
+                self._run.services.emit(Notice(notice))
+            if not self.worktree:
+                self.forget()
+        return self.worktree
+
+    async def ensure(self) -> None:
+        """Before a turn. Without its worktree the turn fails, as its edits would land in the user's checkout."""
+        run = self._run
+        if await self.current() or not run.record.isolated:
+            return
+        run.doing("Creating a worktree")
+        run.transcript.update(worktree=new_id(8))
+        await run.transcript.append()  # first, so that a crash leaves nothing without an owner
+        project, copy = Path(run.record.project), run.services.settings.worktree_copy
+        try:
+            self.worktree = await create(project, run.record.worktree, copy, run.doing)
+        except WorktreeError as error:
+            raise WorktreeError(f"{error} To work in the project itself: :worktree off, then :retry.") from error
+        if lacking := one_line(", ".join(self.worktree.lacking), 300):
+            await run.remark(
+                f"The worktree lacks what git ignores: {lacking}. Commands that need any of it will fail. "
+                "List it under worktree_copy in config.toml to have it copied into the next worktree."
+            )
+
+    def briefing(self, run: Run) -> str:
+        if not (self.worktree and self.worktree.lacking and run.spec.worktree):
+            return ""
+        return f"[This worktree lacks the project's ignored files: {one_line(', '.join(self.worktree.lacking), 300)}]"
+
+    async def paths(self) -> tuple[str, ...]:
+        """What is pending now."""
+        worktree = await self.current()
+        paths = await worktree.pending() if worktree else ()
+        self.pending = len(paths)
+        self._changed()
+        return paths
+
+    async def refuse_if_pending(self, what: str) -> None:
+        if paths := await self.paths():
+            raise WorktreeError(
+                f"Cannot {what}: the worktree holds changes to {counted(len(paths), 'file')} "
+                f"({one_line(', '.join(paths[:20]), 200)}). Run :worktree apply or :worktree discard first."
+            )
+
+    async def wrote(self, call: Call, output: ToolOutput) -> None:
+        if not call.run.spec.worktree:
+            return
+        if self.worktree and (change := output.change):
+            try:
+                await self.worktree.track(change)
+            except WorktreeError as error:
+                await self._run.remark(str(error), error=True)
+        self.recount()
+
+    def recount(self) -> None:
+        self._stale = True
+        if self.worktree and (not self._counting or self._counting.done()):
+            self._counting = asyncio.create_task(self._count())
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        if self._counting and not run.parent:
+            await asyncio.wait([self._counting])
+
+    async def discard(self) -> None:
+        if worktree := await self.current():
+            await uninterrupted(worktree.discard())
+        self.forget()
+
+    def forget(self) -> None:
+        self.worktree, self.pending = None, 0
+        self._run.transcript.update(worktree="")
+        self._changed()
+
+    async def deleted(self) -> None:
+        await self.discard()
+
+    async def closed(self) -> None:
+        """A worktree with nothing in it goes, unless a child that can be resumed works there."""
+        await stop(self._counting)
+        needed = any(run.spec.worktree and run.record.state == "interrupted" for run in self._tree.children.values())
+        with suppress(SythoriaError):  # in doubt it stays
+            if self.worktree and not needed and not await self.paths():
+                await self.discard()
+
+    async def _count(self) -> None:
+        while self._stale and self.worktree:
+            self._stale = False
+            with suppress(WorktreeError):  # the commands that need the truth report it
+                self.pending = len(await self.worktree.pending())
+            self._changed()

@@ -1,0 +1,122 @@
+"""What is kept on disk about a worktree. Each owner has one folder, which holds the record and the worktree."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sythoria_tui.folders import data_folder
+from sythoria_tui.workspace.files.whole import digest, write_atomic
+from sythoria_tui.workspace.git.runner import Git
+from sythoria_tui.workspace.merging.jobs import WorkspaceError, locked
+from sythoria_tui.workspace.merging.transaction import Step, Transaction
+
+_VERSION = 1
+_Commit = Annotated[str, Meta(pattern="^[0-9a-f]{40,64}$")]
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    version: int = _VERSION
+    owner: str
+    name: Annotated[str, Meta(pattern="^sythoria-[0-9a-f]+$")]  # of the branch and the folder
+    phase: Literal["creating", "ready", "applying", "applied", "discarded"] = "creating"
+    project: str
+    top: str
+    common_dir: str
+    prefix: str
+    head: _Commit  # the user's HEAD at the start
+    base: _Commit  # that, with their uncommitted files
+    submodules: tuple[str, ...] = ()
+    tracked: tuple[str, ...] = ()  # ignored files that a file tool changed
+    lacking: tuple[str, ...] = ()  # the project's ignored files and folders that were not copied in
+    steps: tuple[Step, ...] = ()  # of an apply under way
+
+    @property
+    def home(self) -> Path:
+        return home_of(self.owner)
+
+    @property
+    def tree(self) -> Path:
+        return self.home / self.name
+
+    @property
+    def git_dir(self) -> Path:
+        return Path(self.common_dir, "worktrees", self.name)
+
+    @property
+    def base_index(self) -> Path:
+        """Lists the base, whatever is staged or committed in the worktree."""
+        return self.home / "base.index"
+
+    @property
+    def originals(self) -> Path:
+        """The ignored files that count as changes, as they were at the start."""
+        return self.home / "originals"
+
+    @property
+    def git(self) -> Git:
+        # The repository's own setting describes its disk. On another, it would hide the new name of a renamed file.
+        folds_case = os.path.exists(self.home / "RECORD.JSON")
+        return Git(self.tree, self.git_dir, settings=(f"core.ignoreCase={folds_case}",))
+
+    @property
+    def transaction(self) -> Transaction:
+        def note(steps: tuple[Step, ...] | None) -> None:
+            save(self, phase="ready" if steps is None else "applying", steps=steps or ())
+
+        return Transaction(Path(self.top), self.name, note)
+
+    def shown(self, path: str) -> str:
+        """A path from the top of the repository, as seen from the project."""
+        return Path(os.path.relpath(self.tree / path, self.tree / self.prefix)).as_posix() if self.prefix else path
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def root() -> Path:
+    return data_folder() / "worktrees"
+
+
+def home_of(owner: str) -> Path:
+    plain = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", owner)
+    return root() / (owner if plain else digest(ascii(owner).encode())[:16])
+
+
+def save(record: Record, **changes: object) -> Record:
+    import json  # unlike msgspec, it carries the lone surrogates that stand for a name's undecodable bytes
+
+    record = msgspec.structs.replace(record, **changes)
+    write_atomic(record.home / "record.json", json.dumps(msgspec.to_builtins(record)).encode())
+    return record
+
+
+def load(folder: Path) -> Record | None:
+    import json
+
+    try:
+        fields = json.loads((folder / "record.json").read_bytes())
+        if msgspec.convert(fields, _Versioned).version > _VERSION:
+            raise WorkspaceError(f"The worktree in {folder} was made by a newer Sythoria. Upgrade to use it.")
+        return msgspec.convert(fields, Record)
+    except FileNotFoundError:
+        return None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise WorkspaceError(
+            f"The worktree's record is damaged ({error}). Copy what you need from {folder}, then delete that folder."
+        ) from error
+
+
+def make_home(owner: str) -> None:
+    for folder in (data_folder(), root(), home_of(owner)):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def exclusive() -> AbstractContextManager[None]:
+    """Keeps other instances from registering, applying or removing a worktree meanwhile."""
+    return locked(root())

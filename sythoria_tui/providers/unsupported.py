@@ -1,0 +1,130 @@
+"""What is known of one model's rules: first from its preset and its name, then from its refusals."""
+
+import re
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from sythoria_tui.domain.errors import EffortUnsupported, TemperatureUnsupported
+from sythoria_tui.domain.model import EFFORTS, Effort, Request
+from sythoria_tui.providers.failures import Refusal, any_of, number_in, without_name
+from sythoria_tui.providers.families import family_of
+from sythoria_tui.providers.presets import Lane, Quirk, WireName
+from sythoria_tui.providers.sight import Sight
+
+_LEVEL = re.compile(rf"\b(?:{'|'.join(EFFORTS)})\b")
+_TOWARDS_MEDIUM: dict[Effort, Effort] = {"none": "minimal", "minimal": "low", "max": "xhigh", "xhigh": "high"}
+_LEAST_OUTPUT = 1024
+
+# A refusal in these words shows a quirk that no preset could know of, since it depends on the model or the server.
+_QUIRK_SIGNS: dict[Quirk, str] = {
+    "merged_roles": r"roles must alternate|successive user|consecutive user",
+    "bridged_results": r"roles must alternate|role 'user' after role 'tool'",
+    "short_ids": r"length of 9|length 9",
+    "no_stream_options": r"stream_options",
+    "no_cache_key": r"prompt_cache_key",
+    "max_completion_tokens": r"use 'max_completion_tokens'",
+    "no_thinking": r"adaptive thinking|'adaptive'|thinking\.(?:type|adaptive(?!\.display))|thinking: extra"
+    r"|reasoning.summar|parameter: 'reasoning|encrypted content is not supported|(?<!custom .)thinking_config"
+    r"|include_thoughts|reasoning_format",
+    "no_display": r"thinking\.(?:adaptive\.)?display",
+    "effort_in_config": r"reasoning_effort.{0,20} custom .thinking_config",
+    "no_think_levels": r"think value.{0,20} is not supported",
+    "reasoning_required": r"reasoning_content.{0,80}(?:must be passed|missing)|missing.{0,10}reasoning_content",
+    "calls_unasked": r"tool choice is none",
+}
+_OUTPUT_LIMIT = any_of(
+    r"supports at most <N> completion|max_tokens: \d+ > <N>|range of max_tokens (?:is|should be) \[1, <N>",
+    r"max_(?:completion_|output_)?tokens\W{0,3} must be less than or equal to \W?<N>",
+)
+_ALWAYS_THINKS = any_of(r"thinking.{0,40}disabled|reasoning is mandatory|cannot be disabled")
+_EFFORT = any_of(r"effort|think value|support thinking|thinking.?(?:level|type)|budget_tokens|output_config")
+_WANTS_RESPONSES = any_of(r"(?:use|only supported in|only available in) (?:the )?/?(?:v1/)?responses")
+_LACKS_RESPONSES = any_of(r"(?:not support|unsupported|not available).{0,40}responses|operation is unsupported")
+
+
+class Unsupported:
+    def __init__(self, model: str, lane: Lane) -> None:
+        self.wire: WireName = lane.wire
+        self.quirks = set(lane.quirks)
+        if lane.wire.endswith("messages") and not family_of(model).adaptive:
+            self.quirks.add("no_thinking")
+        self.efforts: Collection[Effort] = lane.efforts or EFFORTS
+        self.sight = Sight(model)
+        self.allowance: int | None = None  # the largest request that the account may make
+        self._model = model
+        self._max_output: int | None = None
+        self._effort_faults: dict[Effort, EffortUnsupported] = {}
+        self._temperature_faults: dict[Effort | None, str] = {}  # many refuse one only while they reason
+
+    def admit(self, request: Request) -> Request:
+        """Raises for a setting that the model is known to refuse."""
+        self.sight.admit(request)
+        if request.temperature is not None and request.effort in self._temperature_faults:
+            raise TemperatureUnsupported(self._temperature_faults[request.effort])
+        if request.effort and (fault := self._effort_faults.get(request.effort)):
+            raise EffortUnsupported(str(fault), fault.instead)
+        if request.effort and request.effort not in self.efforts:
+            levels = ", ".join(level for level in EFFORTS if level in self.efforts)
+            message = f"{self._model} has no effort {request.effort} (it takes: {levels})."
+            raise EffortUnsupported(message, _nearest(request.effort, self.efforts))
+        return replace(request, max_output=min(request.max_output, self._max_output or request.max_output))
+
+    def learn(self, refusal: Refusal, said: str, sent: Request, used: frozenset[Quirk]) -> bool:
+        """Whether the refusal showed a rule. Another run may have learned the same one meanwhile."""
+        text, effort = refusal.text, sent.effort
+        shown = {quirk for quirk, sign in _QUIRK_SIGNS.items() if re.search(sign, text, re.IGNORECASE)} - used
+        if self.sight.learn(refusal, said, sent):
+            return True
+        if sent.temperature is not None and "temperature" in text.lower():
+            self._temperature_faults[effort] = f"{self._model} refuses a temperature of {sent.temperature:g} ({said})."
+        elif (limit := number_in(_OUTPUT_LIMIT, text)) and limit < sent.max_output:
+            self._max_output = limit
+        elif effort == "none" and _ALWAYS_THINKS.search(text):
+            self._refuse_effort("none", said, self._named_levels(text) | {"none"})
+        elif shown:
+            self.quirks |= shown
+        elif effort and _is_of_the_effort(refusal, effort):
+            self._refuse_effort(effort, said, self._named_levels(text))
+        else:
+            return False
+        return True
+
+    def _refuse_effort(self, effort: Effort, said: str, named: set[Effort]) -> None:
+        """A refusal lists the levels that there are, or names this one alone, or is of the setting itself."""
+        instead = _TOWARDS_MEDIUM.get(effort) if named == {effort} else _nearest(effort, named - {effort})
+        if instead in self._effort_faults:
+            instead = None
+        self._effort_faults[effort] = EffortUnsupported(f"{self._model} refuses effort {effort} ({said}).", instead)
+
+    def _named_levels(self, text: str) -> set[Effort]:
+        return set(_LEVEL.findall(without_name(text, self._model).replace("None", "").lower()))  # that one is Python's
+
+
+def other_wire(refusal: Refusal, wire: WireName) -> WireName | None:
+    """Many servers that stand in for OpenAI have only Chat Completions, and some of its models only Responses."""
+    if wire == "responses" and (refusal.is_wrong_route or _LACKS_RESPONSES.search(refusal.text)):
+        return "chat"
+    return "responses" if wire == "chat" and _WANTS_RESPONSES.search(refusal.text) else None
+
+
+def output_within(allowance: int | None, requested: int | None, sent: Request) -> int | None:
+    """The output limit that brings a request within a per-minute allowance, if one that is worth having does."""
+    room = sent.max_output - (requested - allowance) if allowance and requested else 0
+    return room if _LEAST_OUTPUT <= room < sent.max_output else None
+
+
+def _is_of_the_effort(refusal: Refusal, effort: Effort) -> bool:
+    """A template that rejects a level makes a local server fail with a 500, which counts only if it names the level."""
+    if refusal.status == 500 and effort not in _LEVEL.findall(refusal.message):
+        return False
+    return bool(_EFFORT.search(refusal.text)) or f"'{effort}' is not supported" in refusal.text
+
+
+def _nearest(effort: Effort, levels: Collection[Effort]) -> Effort | None:
+    """Of two that are as near, the one towards high. Less reasoning never means none."""
+
+    def distance(level: Effort) -> tuple[int, ...]:
+        return tuple(abs(EFFORTS.index(level) - EFFORTS.index(other)) for other in (effort, "high"))
+
+    return min((level for level in EFFORTS[1:] if level in levels), key=distance, default=None)
