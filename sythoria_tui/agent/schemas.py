@@ -64,7 +64,7 @@ def _schema(arguments: type) -> dict[str, Any]:
         if reference := schema.get("$ref"):
             name = reference.rpartition("/")[2]
             return {"type": "object"} if name in inside else plain(whole["$defs"][name], (*inside, name))
-        kept = {key: value for key, value in schema.items() if key not in _NOISE and value != []}
+        kept = {key: value for key, value in schema.items() if key not in _NOISE and value != [] and value is not False}
         if "enum" in kept and all(isinstance(choice, str) for choice in kept["enum"]):
             kept["type"] = "string"
         for key, value in kept.items():

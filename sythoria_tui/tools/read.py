@@ -137,7 +137,7 @@ def _start_of_line(text: str, number: int) -> int:
 
 READ_FILE = Tool(
     "read_file",
-    "Read a text file (lines numbered) or image. offset: first line. limit: lines. column: start within a long line.",
+    "Read a file or image. offset, limit: in lines.",
     ReadArguments,
     "read",
     _read_file,

@@ -148,10 +148,10 @@ def _texts(names: Iterator[str], context: ToolContext) -> Iterator[tuple[str, st
             yield name, redacted(text, context.secrets)
 
 
-GLOB = Tool("glob", "List files by pattern, such as *.py or src/**/*.{ts,tsx}.", GlobArguments, "read", _glob)
+GLOB = Tool("glob", "List files, such as src/**/*.py", GlobArguments, "read", _glob)
 GREP = Tool(
     "grep",
-    "Search files for a regular expression. Gives path:line:text. context: lines around.",
+    "Search files by regex. context: lines.",
     GrepArguments,
     "read",
     _grep,

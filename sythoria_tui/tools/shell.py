@@ -142,8 +142,8 @@ def _check_place(command: str, context: ToolContext) -> None:
 
 SHELL = Tool(
     "shell",
-    f"Run a {'cmd.exe' if os.name == 'nt' else 'bash'} command in the project, with no input. timeout: seconds. "
-    "background: for servers. unsandboxed: only if the sandbox blocked it.",
+    f"Run a {'cmd.exe' if os.name == 'nt' else 'bash'} command, with no stdin. timeout: seconds. "
+    "background: for servers. unsandboxed: only if blocked.",
     ShellArguments,
     "execute",
     _shell,

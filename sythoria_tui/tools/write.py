@@ -178,7 +178,7 @@ def _check_writable(path: Path, context: ToolContext) -> None:
 
 EDIT_FILE = Tool(
     "edit_file",
-    "Replace the exact text `old` with `new`. It must occur once, unless replace_all.",
+    "Replace exact text, which must occur once unless replace_all.",
     EditArguments,
     "write",
     _run,

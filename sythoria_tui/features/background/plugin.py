@@ -120,7 +120,7 @@ class BackgroundCommands(Plugin):
         async def act(arguments: _Arguments, context: ToolContext) -> Delivery:
             return await self._act(run, arguments, context)
 
-        about = "Read the new output of a background command, wait for its end, or stop it."
+        about = "Manage a background command."
         return [
             Tool("background", about, _Arguments, "read", act, alone=True, optional=True, waits=True, useful=useful)
         ]

@@ -48,12 +48,10 @@ class Delegation(Plugin):
 
     def tools(self, run: Run) -> list[Tool]:
         tools, tool = _Tools(self._tree, run), partial(Tool, effect="read", delegates=True, optional=True)
-        ask = "Ask a read-only investigator, who sees only the prompt. Waits for its report."
-        start = (
-            f"Start up to {MAX_PER_CALL} parallel subagents. Each sees only its prompt, and writes only in a worktree."
-        )
-        message = "Send a follow-up to a running or finished subagent."
-        wait = "Wait for subagents' reports: all, or those in ids."
+        ask = "Get a report from a read-only agent who sees only the prompt."
+        start = f"Start up to {MAX_PER_CALL}, each seeing only its prompt. They write only in a worktree."
+        message = "Follow up, also once it finished."
+        wait = "Await reports, by default all."
         return [
             tool("task", ask, _Task, run=tools.task),
             tool("start_subagents", start, _Start, run=tools.start, alone=True),

@@ -40,7 +40,7 @@ def recall_tool(transcript: Transcript) -> Tool:
         ranked = await transcript.store.search(transcript.record.id, words, _HITS * 4)
         return ToolOutput(await asyncio.to_thread(_hits, entries, query, words, ranked, room), shape="report")
 
-    description = 'Search this whole conversation, also what was cut. Query "#N" returns message N exactly.'
+    description = "Search this conversation, cut parts too. #N gives message N."
     return Tool(NAME, description, _Arguments, "read", recall)
 
 
