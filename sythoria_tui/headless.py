@@ -12,9 +12,9 @@ import msgspec
 from sythoria_tui.domain import events
 from sythoria_tui.domain.entries import AssistantMessage, Attachment, InboxItem
 from sythoria_tui.domain.errors import SythoriaError, UsageError
+from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.text import LARGEST_MESSAGE, counted, printable
 from sythoria_tui.session.controller import SessionController
-from sythoria_tui.session.selection import NO_MODEL
 from sythoria_tui.stdin import input_chunks, input_lines
 from sythoria_tui.workspace.files.text import NotText, decode, with_lf
 

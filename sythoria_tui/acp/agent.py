@@ -19,11 +19,11 @@ from sythoria_tui.acp.thread import Thread
 from sythoria_tui.acp.wire import Wire
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.domain.errors import SythoriaError, UsageError
+from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.settings import McpServer, Settings
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.session.controller import SessionController, stored_conversations
-from sythoria_tui.session.selection import NO_MODEL
 
 Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 _PAGE = 100

@@ -1,4 +1,4 @@
-"""Putting a conversation's commands into its sandbox."""
+"""Putting commands into their workspace's sandbox."""
 
 import asyncio
 import os
@@ -6,25 +6,21 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sythoria_tui.agent.call import Call
-from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.stages import Stages
+from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.domain.confinement import STEERING, Confinement
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.tools import ToolContext
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.workspace.files.paths import as_named, followed
 
-if TYPE_CHECKING:
-    from sythoria_tui.sandbox.box import Sandbox
 
-
-class Confining(Plugin):
-    def __init__(self, writable: Sequence[str]) -> None:
-        self._writable = writable
-        self._sandbox: Sandbox | None = None
+class Confining(Stages):
+    def __init__(self, workspaces: Workspaces) -> None:
+        self._workspaces = workspaces
         self._given: defaultdict[str, list[Confinement]] = defaultdict(list)  # by run
 
     @property
@@ -42,9 +38,9 @@ class Confining(Plugin):
 
     async def attempt(self, run: Run, context: ToolContext) -> tuple[Confinement | None, list[str]]:
         """With what the user should know of it."""
-        from sythoria_tui.sandbox.box import Place, Sandbox
+        from sythoria_tui.sandbox.box import Place
 
-        self._sandbox = sandbox = self._sandbox or Sandbox(self._writable)
+        sandbox = run.workspace.need_sandbox()
         place = Place(context.root, context.checkout, context.readable, context.denied)
         try:
             return await uninterrupted(asyncio.to_thread(sandbox.confinement, place)), sandbox.warnings
@@ -53,25 +49,25 @@ class Confining(Plugin):
             return None, [f"Commands {fate}, because the sandbox cannot be used: {error}"]
 
     async def starting(self, call: Call) -> None:
-        if not self._sandbox or call.tool.effect == "read":
+        if not call.run.workspace.sandbox or call.tool.effect == "read":
             return
         if call.context.confinement:
             self._given[call.run.record.id].append(call.context.confinement)
         elif call.scope.kind != "edits" or steers(call.scope.subject, call.context):
-            await self.share_the_folder()
+            await self.share_the_folder(call.run)
 
     async def run_ended(self, run: Run, report: str) -> None:
         if given := self._given.pop(run.record.id, None):  # its servers go on, and the user is back at work
-            await self.share_the_folder(given)
+            await self.share_the_folder(run, given)
 
-    async def share_the_folder(self, only: Sequence[Confinement] | None = None) -> None:
+    async def share_the_folder(self, run: Run, only: Sequence[Confinement] | None = None) -> None:
         """Someone other than the running commands may now make a file that steers us, so it must be left alone."""
-        if self._sandbox:
-            await asyncio.to_thread(self._sandbox.share_the_folder, only)
+        if sandbox := run.workspace.sandbox:
+            await asyncio.to_thread(sandbox.share_the_folder, only)
 
-    async def closed(self) -> None:
-        if self._sandbox:
-            await uninterrupted(asyncio.to_thread(self._sandbox.close))
+    async def closing(self) -> None:
+        for workspace in self._workspaces:
+            await workspace.close_sandbox()
 
 
 def steers(name: str, context: ToolContext) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sythoria_tui.agent.call import Call, Denied
 from sythoria_tui.agent.confining import Confining, steers
 from sythoria_tui.agent.grants import StandingGrants, in_words
-from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.stages import Stages
 from sythoria_tui.domain.consent import AskConsent, ConsentRequest
 from sythoria_tui.domain.settings import Grants, Settings
 from sythoria_tui.domain.text import one_line
@@ -33,7 +33,7 @@ class Gate:
         self._status_changed()
 
 
-class Consenting(Plugin):
+class Consenting(Stages):
     """Takes one conversation's calls through the gate."""
 
     def __init__(self, gate: Gate, confining: Confining) -> None:

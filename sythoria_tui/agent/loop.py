@@ -4,15 +4,15 @@ from collections import Counter
 
 from sythoria_tui.agent.answer import Asked, ask
 from sythoria_tui.agent.pipeline import Pipeline, abandon_open_calls, answer_open_calls
-from sythoria_tui.agent.plugin import Plugin, Plugins
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.repeats import REREADING, Repeats
 from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.stages import Plugins, Stages
+from sythoria_tui.agent.toolbox import Toolbox
 from sythoria_tui.agent.worker import all_ended
 from sythoria_tui.domain.entries import AssistantMessage, NoteToModel
 from sythoria_tui.domain.errors import BudgetSpent, ProviderError
-from sythoria_tui.domain.records import Outcome, RunSpec, Shortfall
-from sythoria_tui.domain.tools import Tool
+from sythoria_tui.domain.records import Outcome, Shortfall
 from sythoria_tui.domain.waiting import first_of
 
 _FURTHER_TRIES = 2  # after an empty answer, or one that was cut off
@@ -47,22 +47,21 @@ class Course:
 
 
 class Loop:
-    def __init__(self, plugins: Plugins, preambles: Preambles) -> None:
-        self.plugins, self.pipeline = plugins, Pipeline(plugins)
+    def __init__(self, plugins: Plugins, toolbox: Toolbox, preambles: Preambles) -> None:
+        self.plugins, self.toolbox, self.pipeline = plugins, toolbox, Pipeline(plugins)
         self._preambles = preambles
-        self._briefed: dict[tuple[str, Plugin], str] = {}
+        self._briefed: dict[tuple[str, Stages], str] = {}
 
     async def begin(self, run: Run) -> None:
         await run.transcript.load()
         await abandon_open_calls(run, "interrupted")
         run.begin_turn()
         for plugin in self.plugins:
+            await plugin.run_prepares(run)
+        for plugin in self.plugins:
             await plugin.run_began(run)
-        known = await self.known_tools(run, run.spec)
+        known = await self.toolbox.known(run, run.spec)
         run.rights.equip(known[name] for name in run.spec.tools if name in known)
-
-    async def known_tools(self, run: Run, spec: RunSpec) -> dict[str, Tool]:
-        return self.plugins.tools(run) | await run.services.toolbox.available(spec)
 
     async def work(self, course: Course) -> Outcome:
         """Until the model stops, or may not go on."""

@@ -1,4 +1,4 @@
-"""The way of every tool call: parse, before, permit, run, after, record. Each gets one result, in the calls' order."""
+"""The way of every tool call: through the plug-ins' stages to its record. Each gets one result, in the calls' order."""
 
 import asyncio
 import logging
@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from sythoria_tui.agent.call import Call, CallReporter, Delivery, Denied
-from sythoria_tui.agent.plugin import Plugins
 from sythoria_tui.agent.repeats import Repeats
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
+from sythoria_tui.agent.stages import Plugins
 from sythoria_tui.context.messages import parse_arguments
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError
@@ -52,7 +52,6 @@ class Pipeline:
     def __init__(self, plugins: Plugins) -> None:
         self.denied = 0  # calls of any run, so far
         self._plugins = plugins
-        self._writing = asyncio.Lock()  # parallel runs take turns to edit
 
     async def dispatch(self, run: Run, calls: Sequence[ToolCall], tools: Mapping[str, Tool], repeats: Repeats) -> None:
         attempts = [_Attempt(call, _reporter(run, call), tools.get(call.name)) for call in calls]
@@ -124,15 +123,19 @@ class Pipeline:
 
     async def _stages(self, call: Call) -> ToolOutput:
         for plugin in self._plugins:
+            await plugin.rewrite(call)
+        for plugin in self._plugins:
             await plugin.before(call)
         try:
+            for plugin in self._plugins:
+                await plugin.vet(call)
             for plugin in self._plugins:
                 await plugin.permit(call)
         except Denied as error:  # the same key may stop the run, and that must not hide the answer
             call.output = _Denial(call.run.explain(error), is_error=True)
             raise
         if call.tool.effect == "write":
-            async with self._writing:
+            async with call.run.workspace.writing:
                 await self._starting(call)
                 output = await uninterrupted(self._run(call))  # no cancel leaves half an edit
         else:
@@ -140,6 +143,8 @@ class Pipeline:
             output = await self._run(call)
         for plugin in self._plugins:
             call.output = output = await plugin.after(call, output)
+        for plugin in self._plugins:
+            call.output = output = await plugin.vet_output(call, output)
         return output
 
     async def _starting(self, call: Call) -> None:

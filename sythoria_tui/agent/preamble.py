@@ -44,11 +44,12 @@ class Preambles:
             await run.remark_once(f"The {what} are left out: they need a window of {SMALLEST_FULL_WINDOW:,} tokens.")
             tools = [tool for tool in tools if not tool.optional]
         offered = tools
-        external = [tool for tool in tools if self._toolbox.is_external(tool)]
+        own = self._toolbox.own(run)
+        external = [tool for tool in tools if tool.name not in own]
         if external and not await asyncio.to_thread(_fit, external, window // 10):
             search = _finder(self._found[run.id], external, window // 10)
             loaded = [tool for name in self._found[run.id] for tool in external if tool.name == name]
-            offered = [*(tool for tool in tools if not self._toolbox.is_external(tool)), search, *loaded]
+            offered = [*(tool for tool in tools if tool.name in own), search, *loaded]
             tools = [*tools, search]
         preamble = Preamble(system=await self._system(run, budget, offered), tools=tuple(map(definition, offered)))
         return preamble, {tool.name: tool for tool in tools}

@@ -11,6 +11,7 @@ from sythoria_tui.agent.outgoing import for_run
 from sythoria_tui.agent.rights import Rights
 from sythoria_tui.agent.services import Services
 from sythoria_tui.agent.worker import Worker
+from sythoria_tui.agent.workspace import Workspace
 from sythoria_tui.config.permissions import Hidden
 from sythoria_tui.context.engine import ContextEngine
 from sythoria_tui.context.transcript import Transcript
@@ -76,6 +77,10 @@ class Run:
     @property
     def project(self) -> Path:
         return Path(self.spec.project)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.services.workspaces.at(self.spec.folder)
 
     @property
     def requests_left(self) -> int:

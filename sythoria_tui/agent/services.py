@@ -6,7 +6,7 @@ from typing import Protocol
 
 from sythoria_tui.agent.rights import WriteAccess
 from sythoria_tui.agent.spending import Spending
-from sythoria_tui.agent.toolbox import Toolbox
+from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.config.setups import Setups
 from sythoria_tui.domain.events import Event
 from sythoria_tui.domain.model import ModelChoice, ModelInfo, ReadyModel
@@ -21,6 +21,8 @@ class Models(Protocol):
     def summary(self) -> ModelChoice | None: ...
 
     async def ready(self, choice: ModelChoice, progress: Progress) -> ReadyModel: ...
+
+    def label(self, choice: ModelChoice) -> str: ...
 
     def for_child(self, parent: ModelChoice) -> ModelChoice: ...
 
@@ -46,7 +48,7 @@ class Services:
     settings: Settings
     store: Store
     models: Models
-    toolbox: Toolbox
+    workspaces: Workspaces
     write_access: WriteAccess
     spending: Spending
     emit: Callable[[Event], None]

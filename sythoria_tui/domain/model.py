@@ -8,6 +8,11 @@ from msgspec import Struct
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)  # from the least to the most
+LOCAL = "local"  # the provider that is the built-in model
+NO_MODEL = (
+    "No model is set up. Use --local for the built-in one, --base-url URL for a server, "
+    "or --provider NAME with its key. In the app, :model leads you through it."
+)
 
 
 class ModelChoice(Struct, frozen=True, omit_defaults=True):

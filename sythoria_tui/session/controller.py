@@ -8,13 +8,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
+from sythoria_tui.agent.chat import Typed
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.context.prompt import PromptBuilder
 from sythoria_tui.domain.consent import AskConsent
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import StoreError, UsageError
 from sythoria_tui.domain.events import Event, Show, Status
-from sythoria_tui.domain.model import EFFORTS, ModelChoice, Provider
+from sythoria_tui.domain.model import EFFORTS, NO_MODEL, ModelChoice, Provider
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
@@ -24,9 +25,9 @@ from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.session.commands import table
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.own_command import run_own_command
-from sythoria_tui.session.selection import NO_MODEL, ModeModelState, checked_mode
+from sythoria_tui.session.selection import ModeModelState, checked_mode
 from sythoria_tui.session.views import Views
-from sythoria_tui.session.work import Job, Typed
+from sythoria_tui.session.work import Job
 from sythoria_tui.store.sqlite import SqliteStore, default_database
 from sythoria_tui.workspace.files.images import caption, prepare_image
 from sythoria_tui.workspace.files.typed_paths import project_folder

@@ -6,35 +6,38 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.chat import Chat, Outfit, Typed, new_record
 from sythoria_tui.agent.consent import Gate
 from sythoria_tui.agent.grants import StandingGrants
 from sythoria_tui.agent.rights import WriteAccess
 from sythoria_tui.agent.services import Person, Services
 from sythoria_tui.agent.spending import Spending
-from sythoria_tui.agent.toolbox import Toolbox
+from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.config.setups import Setups
 from sythoria_tui.context.prompt import PromptBuilder
 from sythoria_tui.domain.consent import AskConsent
 from sythoria_tui.domain.entries import Undone
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.events import Error, Event, Notice, Opened, Show, Status
-from sythoria_tui.domain.model import Provider, Window
+from sythoria_tui.domain.model import LOCAL, Provider, Window
 from sythoria_tui.domain.records import Conversation, Mode
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.tools import AskUser, Tool
+from sythoria_tui.features import gathered
 from sythoria_tui.features.checkpoints.earlier import standing_edits
+from sythoria_tui.features.command import P
 from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.session.built_in import BuiltIn
-from sythoria_tui.session.chat import Chat, new_record
 from sythoria_tui.session.finding import find_chat
 from sythoria_tui.session.inputs import Inputs
 from sythoria_tui.session.models import ModelNotChosen, ModelPool
 from sythoria_tui.session.preferences import Preferences
-from sythoria_tui.session.selection import LOCAL, ModeModelState, Selection
+from sythoria_tui.session.selection import ModeModelState, Selection
 from sythoria_tui.session.turn import Turn
-from sythoria_tui.session.work import Job, Typed, WorkQueue
+from sythoria_tui.session.work import Job, WorkQueue
 from sythoria_tui.workspace.files.typed_paths import readable_folder
 
 
@@ -63,15 +66,13 @@ class Session:
         self.setups = Setups(settings)
         for name in settings.add_dirs:
             self.setups.add_folder(readable_folder(name, project))
-        self.toolbox = Toolbox(settings, tools, self.setups, self.notify)
-        self.goal = Goal(settings.until)
         self.spending = spending or Spending(settings.max_cost, settings.token_budget)
         self.work = WorkQueue(self.answer, self._job_ended, self.changed)
         self.services = Services(
             settings,
             store,
             self.models,
-            self.toolbox,
+            Workspaces(settings, self.notify),
             WriteAccess(settings.mode),
             self.spending,
             self.emit,
@@ -79,10 +80,12 @@ class Session:
             self.person,
             self.setups,
         )
-        self._prompt = prompt
+        self._outfit = Outfit(self.services, self.selection, self.gate, prompt, gathered("plugin", "PLUGINS"), tools)
         self._turn: Turn | None = None
         self._shown: Status | None = None
         self.chat = self.new_chat(new_record(project, settings.worktree))
+        if settings.until is not None:
+            self.plugin(Goal).set(settings.until)
 
     @property
     def has_screens(self) -> bool:
@@ -94,7 +97,15 @@ class Session:
         self.gate.attend(consent)
         self.person.present, self.person.has_screens = True, confirm is not None
         self.person.confirm, self.person.ask = confirm, ask
-        self.toolbox.impatient = self.has_screens
+
+    def plugin(self, kind: type[P]) -> P:
+        return self.chat.plugin(kind)
+
+    def queue(self, work: Callable[[], Awaitable[None]], typed: str = "") -> None:
+        self.work.add(Job(typed, work))
+
+    def say(self, typed: Typed) -> None:
+        self.work.add(typed)
 
     def emit(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -120,12 +131,12 @@ class Session:
 
     def status(self) -> Status:
         chat, choice, window = self.chat, self.selection.current, self._window()
-        return Status(
+        status = Status(
             mode=self.selection.mode,
             provider=choice.provider,
             model=self.models.label(choice),
             project=str(chat.project),
-            folder=chat.isolation.folder or str(chat.project),
+            folder=chat.folder,
             busy=self.work.busy,
             activity=chat.run.activity.label if self.work.busy else "",
             progress=chat.run.activity.progress if self.work.busy else None,
@@ -137,9 +148,7 @@ class Session:
             window_source=window.source,
             totals=chat.run.totals,
             worktree=chat.record.isolated,
-            pending=chat.isolation.pending,
             title=chat.record.title,
-            goal=chat.run.clean(self.goal.command),
             runs=(self._turn.number, self._turn.most_runs) if self._turn else None,
             cost_left=self.spending.cost_left,
             tokens_left=self.spending.tokens_left,
@@ -147,6 +156,9 @@ class Session:
             effort=choice.effort or "",
             plan_ready=chat.run.spec.mode == self.selection.mode == "plan" and bool(chat.last_answer),
         )
+        for plugin in chat.plugins:
+            status = plugin.status(status)
+        return status
 
     def switch_mode(self, mode: Mode) -> None:
         self.selection.mode = mode
@@ -158,7 +170,7 @@ class Session:
         await self.take_turn()
 
     async def take_turn(self) -> None:
-        self._turn = Turn(self.chat, self.goal, self.work)
+        self._turn = Turn(self.chat, self.plugin(Goal), self.work)
         try:
             await self._turn.take()
         finally:
@@ -187,7 +199,7 @@ class Session:
             self.work.add(Job("", prepare))
 
     def new_chat(self, record: Conversation) -> Chat:
-        return Chat(self.services, [record], False, self.selection, self.gate, self.goal, self._prompt)
+        return Chat(self._outfit, [record], stored=False)
 
     async def open(self, resume: str, fork: bool) -> None:
         wanted = await self.find(resume) if resume else None
@@ -213,7 +225,7 @@ class Session:
             records = await self.store.conversations(record.id)  # as the lock's last holder left them
             if not records:
                 raise UsageError(f"Conversation {record.id} has just been deleted.")
-            chat = Chat(self.services, records, True, self.selection, self.gate, self.goal, self._prompt)
+            chat = Chat(self._outfit, records, stored=True)
             await chat.load()
         except BaseException:
             await self.store.unlock(record.id)
@@ -231,14 +243,16 @@ class Session:
         left, running = self.chat, len(self.chat.tree.active)
         if chat is not left:
             await left.close()
+        chat.plugin(Goal).command = left.plugin(Goal).command
         self.chat = chat
         if chat.project != left.project:
             self.gate.forget_session()
         self.emit(Opened(chat.id))
         await chat.opened()
+        await self.services.workspaces.keep_only(chat.folder)
         if running:
             self.notify(f"{counted(running, 'task')} interrupted in the conversation that you left: :resume {left.id}")
-        if chat is not left and left.isolation.pending:
+        if chat is not left and left.plugin(Isolation).pending:
             self.notify(f"The worktree's changes wait in the conversation that you left: :resume {left.id}")
         if chat.project != left.project:
             self.notify(f"This conversation works in {chat.project}. :project changes that.")
@@ -250,7 +264,7 @@ class Session:
             await self.work.finished()
             await self.chat.close()
         finally:
-            await asyncio.gather(self.toolbox.aclose(), self.models.aclose())
+            await asyncio.gather(self.services.workspaces.keep_only(), self.models.aclose())
 
     async def forked_chat(self, source: Conversation, end: int | None = None) -> Chat:
         """The transcript alone: children, the worktree and what can be undone stay with the source."""

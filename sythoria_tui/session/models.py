@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.context.budget import ASSUMED_WINDOW
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.model import ModelChoice, ModelInfo, Provider, ReadyModel, Window
+from sythoria_tui.domain.model import LOCAL, NO_MODEL, ModelChoice, ModelInfo, Provider, ReadyModel, Window
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import one_line
@@ -18,7 +18,7 @@ from sythoria_tui.providers.endpoint import resolve
 from sythoria_tui.providers.keys import known_secrets
 from sythoria_tui.providers.local.catalog import SHORT_LIST
 from sythoria_tui.session.built_in import BuiltIn
-from sythoria_tui.session.selection import HOST, LOCAL, NO_MODEL, Selection
+from sythoria_tui.session.selection import HOST, Selection
 
 if TYPE_CHECKING:
     from sythoria_tui.providers.client import HttpProvider

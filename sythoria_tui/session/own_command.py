@@ -3,12 +3,13 @@
 import asyncio
 
 from sythoria_tui.agent.call import CallReporter
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.pipeline import live_context
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.records import CallState, new_id
 from sythoria_tui.domain.tools import ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.session.chat import Chat
+from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.tools.shell import Stopped, run_command
 
 
@@ -19,14 +20,14 @@ async def run_own_command(chat: Chat, command: str, beside_other_work: bool) -> 
     async def keep(state: CallState, output: ToolOutput) -> None:
         reporter.report(state, text := run.clean(output.text))
         await run.post(InboxItem(kind="command", title=f"The user ran: {command}", text=text))
-        chat.isolation.recount()
+        chat.plugin(Isolation).recount()
 
     if not beside_other_work:
         chat.apply_choices()
         run.doing(f"Running {command}")
     reporter.report("running")
     try:
-        await chat.confining.share_the_folder()
+        await chat.confining.share_the_folder(run)
         output = await run_command(command, live_context(reporter))
     except Stopped as stopped:
         await uninterrupted(keep("cancelled", stopped.output))

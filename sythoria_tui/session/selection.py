@@ -11,12 +11,7 @@ from sythoria_tui.domain.records import Mode
 from sythoria_tui.domain.settings import Settings
 
 Role = Literal["plan", "agent", "summary", "child"]
-LOCAL = "local"
 HOST = "host"
-NO_MODEL = (
-    "No model is set up. Use --local for the built-in one, --base-url URL for a server, "
-    "or --provider NAME with its key. In the app, :model leads you through it."
-)
 
 
 class ModeModelState(Struct, frozen=True):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sythoria_tui.domain.views import CommandHelp, Suggestion
-from sythoria_tui.session.commands.command import Command
+from sythoria_tui.features.command import Command
 from sythoria_tui.session.commands.table import COMMANDS, users_commands
 from sythoria_tui.session.core import Session
 from sythoria_tui.workspace.files.completion import PathCompleter
@@ -28,14 +28,14 @@ class Suggestions:
 
     def _completer(self) -> PathCompleter:
         chat = self._session.chat
-        folder = Path(chat.isolation.folder or chat.project)
+        folder = Path(chat.folder)
         if not self._paths or self._paths[0] != folder:
             self._paths = folder, PathCompleter(folder)
         return self._paths[1]
 
     async def _for_command(self, typed: str) -> list[Suggestion]:
         own = await users_commands(self._session)
-        known: list[Command | CommandHelp] = [*COMMANDS.values(), *own]
+        known: list[Command[Session] | CommandHelp] = [*COMMANDS.values(), *own]
         named = [command for command in known if command.name.startswith(typed.lower())]
         if named:
             return [Suggestion(each.name + " " * bool(each.arguments), 1, each.summary) for each in named]

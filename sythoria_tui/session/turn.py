@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from sythoria_tui.agent.answer import Asked, final_answer
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.loop import Course
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.repeats import Repeats
@@ -17,7 +18,6 @@ from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.goal.plugin import Goal, GoalChecks
 from sythoria_tui.features.guide.plugin import Guide
-from sythoria_tui.session.chat import Chat
 from sythoria_tui.session.work import WorkQueue
 
 _STOPPED = "[The user stopped this turn before it was finished. Do not take that request up again unless asked.]"

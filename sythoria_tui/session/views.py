@@ -11,7 +11,10 @@ from sythoria_tui.domain.model import ModelInfo, Offer
 from sythoria_tui.domain.records import Conversation, PendingChange
 from sythoria_tui.domain.settings import ProviderSettings
 from sythoria_tui.domain.views import CommandHelp, PastTurn, RequestReport, Snapshot, Span, Suggestion
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.checkpoints.timeline import Timeline
+from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.providers import discovery
 from sythoria_tui.providers.endpoint import parse_url, same_server
 from sythoria_tui.providers.keys import save_key
@@ -28,7 +31,7 @@ class Views:
 
     async def snapshot(self, run: str = "") -> Snapshot:
         """For the chat it never suspends, so no event falls between it and its caller."""
-        if command := self._session.chat.background.by_id.get(run):
+        if command := self._session.plugin(BackgroundCommands).by_id.get(run):
             return Snapshot((), command.running.output())
         found = await self._run(run)
         return Snapshot(tuple(found.transcript.entries), found.activity.text, found.activity.reasoning)
@@ -65,14 +68,14 @@ class Views:
         return await self._session.store.entries(conversation)
 
     async def changes(self) -> list[PendingChange]:
-        worktree = await self._session.chat.isolation.current()
+        worktree = await self._session.plugin(Isolation).current()
         return await worktree.changes(self._session.settings.legacy_encoding) if worktree else []
 
     async def turns(self) -> list[PastTurn]:
-        return await (await self._session.chat.checkpoints.undoing()).ask(Timeline.listed)
+        return await (await self._session.plugin(Checkpoints).undoing()).ask(Timeline.listed)
 
     async def diff(self, span: Span, number: int) -> list[PendingChange]:
-        return await self._session.chat.checkpoints.diff(span, number)
+        return await self._session.plugin(Checkpoints).diff(span, number)
 
     async def history(self) -> list[str]:
         return await self._session.inputs.history(self._session.chat.project)

@@ -5,15 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from sythoria_tui.domain.entries import Attachment
-
-
-@dataclass(frozen=True)
-class Typed:
-    """A message that waits for the model's next step."""
-
-    text: str
-    attachments: tuple[Attachment, ...] = ()
+from sythoria_tui.agent.chat import Typed
 
 
 @dataclass(frozen=True)

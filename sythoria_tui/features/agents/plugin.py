@@ -5,22 +5,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.config.skills import as_name
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.model import ModelChoice
+from sythoria_tui.domain.model import LOCAL, ModelChoice
 from sythoria_tui.domain.records import RunSpec
 from sythoria_tui.features.skills.prompts import expanded
 from sythoria_tui.features.trust.plugin import tell_once
-from sythoria_tui.session.selection import LOCAL
 
 _ALIAS = re.compile(r"(?P<word>[a-z]+|claude-[\w.-]+)(?:\[\w+\])?")  # which only some providers know
 
 
 class Agents(Plugin):
-    def __init__(self, chat: Run) -> None:
-        self._chat = chat
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._toolbox = chat.run, chat.toolbox
         self._models: dict[str, list[str]] = {}  # by provider
 
     async def shape_child(self, spec: RunSpec, role: str) -> RunSpec:
@@ -41,8 +40,7 @@ class Agents(Plugin):
         )
 
     async def _reading(self, spec: RunSpec) -> list[str]:
-        """Of the tools that plug-ins bind, none writes."""
-        known = await self._chat.services.toolbox.available(spec)
+        known = await self._toolbox.known(self._chat, spec)
         return [name for name in spec.tools if name not in known or known[name].effect == "read"]
 
     async def _model(self, name: str, inherited: ModelChoice) -> ModelChoice:
@@ -70,3 +68,6 @@ class Agents(Plugin):
 def _version(model: str) -> tuple[list[int], int]:
     """Dates do not count, and of two alike the one without a suffix wins."""
     return [int(number) for number in re.findall(r"(?<!\d)\d{1,2}(?!\d)", model)], -len(model)
+
+
+PLUGINS = (Agents,)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from sythoria_tui.agent.call import Call, Delivery
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
@@ -63,7 +64,7 @@ class BackgroundCommand:
 class BackgroundCommands(Plugin):
     """One conversation's. They end with it, and at a switch to Plan, as they may be writing."""
 
-    def __init__(self) -> None:
+    def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, BackgroundCommand] = {}
         self._foreground: dict[Run, asyncio.Event] = {}  # for each run that is in a command, the wish to move it
         self._watchers: set[asyncio.Task[None]] = set()
@@ -101,6 +102,9 @@ class BackgroundCommands(Plugin):
     async def stop_all(self, worktree_only: bool = False) -> None:
         chosen = [command for command in self.active if command.owner.spec.worktree or not worktree_only]
         await asyncio.gather(*(command.stop() for command in chosen))
+
+    async def interrupt(self) -> None:
+        await self.stop_all()
 
     async def before(self, call: Call) -> None:
         if call.tool.effect == "execute" and call.origin == "model":
@@ -191,3 +195,6 @@ def _last_lines(output: str) -> str:
 
 def _news(output: str, failed: bool) -> str:
     return failure_digest(output, _NEWS_TOKENS) if failed else _last_lines(output)
+
+
+PLUGINS = (BackgroundCommands,)

@@ -6,11 +6,12 @@ from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.checkpoints.timeline import nth_last, starts_in
 from sythoria_tui.features.checkpoints.undoing import Report, Undoing
+from sythoria_tui.features.command import BadForm, Choices, Command, Host
 from sythoria_tui.features.worktrees.commands import as_text, refuse_while_writing
-from sythoria_tui.session.commands.command import BadForm, Choices, Command
-from sythoria_tui.session.core import Session
+from sythoria_tui.features.worktrees.plugin import Isolation
 
 _PARTS = {"files": "Only the files", "chat": "Only the conversation", "both": "The files and the conversation"}
 _SUGGESTED = 20
@@ -22,20 +23,20 @@ def _count(word: str) -> int:
     return int(word)
 
 
-async def _ready(session: Session, command: str) -> Undoing:
+async def _ready(session: Host, command: str) -> Undoing:
     refuse_while_writing(session, command)
     session.chat.apply_choices()
-    return await session.chat.checkpoints.undoing()
+    return await session.plugin(Checkpoints).undoing()
 
 
-async def _tell(session: Session, verb: str, report: Report) -> InboxItem:
+async def _tell(session: Host, verb: str, report: Report) -> InboxItem:
     posted = InboxItem(kind="event", title=f"The user {verb} the changes to {report.amount}", text=report.listing)
     await session.chat.run.post(posted)
-    await session.chat.isolation.paths()
+    await session.plugin(Isolation).paths()
     return posted
 
 
-async def _undo(session: Session, _: str) -> None:
+async def _undo(session: Host, _: str) -> None:
     undoing = await _ready(session, ":undo")
 
     async def undo() -> None:
@@ -44,7 +45,7 @@ async def _undo(session: Session, _: str) -> None:
     await uninterrupted(undo())
 
 
-async def _redo(session: Session, _: str) -> None:
+async def _redo(session: Host, _: str) -> None:
     undoing = await _ready(session, ":redo")
 
     async def redo() -> None:
@@ -53,7 +54,7 @@ async def _redo(session: Session, _: str) -> None:
     await uninterrupted(redo())
 
 
-async def _rewind(session: Session, text: str) -> None:
+async def _rewind(session: Host, text: str) -> None:
     words = text.lower().split()
     parts, numbers = [word for word in words if word in _PARTS], [word for word in words if word not in _PARTS]
     counts = list(map(_count, numbers))
@@ -68,7 +69,7 @@ async def _rewind(session: Session, text: str) -> None:
         await uninterrupted(_go_back(session, undoing, back, part))
 
 
-async def _go_back(session: Session, undoing: Undoing, back: int, part: str) -> None:
+async def _go_back(session: Host, undoing: Undoing, back: int, part: str) -> None:
     news = None
     if part == "chat":
         if files := await undoing.files_since(back):
@@ -83,43 +84,43 @@ async def _go_back(session: Session, undoing: Undoing, back: int, part: str) -> 
         await _open_copy(session, back, news)
 
 
-async def _open_copy(session: Session, back: int, news: InboxItem | None) -> None:
+async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
     """The copy takes over the worktree, and gets the snapshots too."""
     old = session.chat
     message = nth_last(old.transcript.entries, back).message
     await old.stop_children()
-    await old.checkpoints.commands_ended()
+    await old.plugin(Checkpoints).commands_ended()
     new = await session.forked_chat(old.record, end=message.seq - 1)
     try:
-        await old.checkpoints.snapshots.copy_to(new.checkpoints.snapshots, message.seq - 1)
+        await old.plugin(Checkpoints).snapshots.copy_to(new.plugin(Checkpoints).snapshots, message.seq - 1)
         new.transcript.update(worktree=old.record.worktree)
         await new.transcript.append(*[replace(news, at=0)] if news else [])
     except BaseException:
         new.transcript.update(worktree="")
         await new.close()
-        await session.store.delete(new.id)
+        await session.services.store.delete(new.id)
         raise
-    old.isolation.forget()
+    old.plugin(Isolation).forget()
     await session.switch_to(new)
     session.notify(f"Rewound to before: {one_line(message.text, 80)}\nThe conversation as it was: :resume {old.id}")
     session.emit(Show("draft", message.text))
 
 
-async def _diff(session: Session, text: str) -> None:
+async def _diff(session: Host, text: str) -> None:
     entries = session.chat.transcript.entries
     back = min(_count(text), len(starts_in(entries))) if text else 0
     if session.has_screens:
         session.emit(Show("diff", f"last:{back}"))
     else:
-        session.notify(as_text(await session.chat.checkpoints.diff("last", back)) or "No files were changed.")
+        session.notify(as_text(await session.plugin(Checkpoints).diff("last", back)) or "No files were changed.")
 
 
-def _turns(session: Session, words: list[str]) -> Choices:
+def _turns(session: Host, words: list[str]) -> Choices:
     starts = reversed(starts_in(session.chat.transcript.entries)[-_SUGGESTED:])
     return [] if words else [(str(back), one_line(start.message.text)) for back, start in enumerate(starts, 1)]
 
 
-def _turns_and_parts(session: Session, words: list[str]) -> Choices:
+def _turns_and_parts(session: Host, words: list[str]) -> Choices:
     return list(_PARTS.items()) if len(words) == 1 else _turns(session, words)
 
 

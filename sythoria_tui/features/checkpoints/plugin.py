@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError, ToolError
@@ -18,16 +19,16 @@ from sythoria_tui.features.background.plugin import BackgroundCommand, Backgroun
 from sythoria_tui.features.checkpoints.journal import Began
 from sythoria_tui.features.checkpoints.snapshots import Snapshots, settle_restores
 from sythoria_tui.features.checkpoints.undoing import Undoing
-from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.git.distrust import distrust
 
 
 class Checkpoints(Plugin):
-    def __init__(self, run: Run, background: BackgroundCommands, isolation: Isolation) -> None:
+    def __init__(self, chat: Chat) -> None:
+        run = chat.run
         self.snapshots = Snapshots(run.services.store, run.id, run.services.models.secrets)
-        self._run, self._background, self._isolation = run, background, isolation
+        self._chat, self._run, self._background = chat, run, chat.plugin(BackgroundCommands)
         self._number = 0  # under which changes are filed now
         self._first: int | None = None  # the number that the turn in progress began with
         self._has_adopted = self._is_deleted = False
@@ -38,7 +39,7 @@ class Checkpoints(Plugin):
         run = self._run
         undoing = Undoing(self.snapshots, run.transcript.entries)
         if not self._has_adopted:
-            folders = [self._isolation.folder or run.spec.folder, run.record.project, *run.record.earlier_projects]
+            folders = [self._chat.worktree or run.spec.folder, run.record.project, *run.record.earlier_projects]
             await undoing.adopt_earlier(run.services.store, run.id, folders)
             self._has_adopted = True
         return undoing
@@ -88,7 +89,7 @@ class Checkpoints(Plugin):
         if self._first is None:  # it goes on without a new message
             self._advance(len(run.transcript.entries))
         distrust(Path(run.spec.folder))
-        tools = await run.services.toolbox.available(run.spec)
+        tools = await self._chat.toolbox.known(run, run.spec)
         if run.rights.may_write and any(tools[name].effect == "execute" for name in run.spec.tools if name in tools):
             await self.snapshots.prepare(run.spec.folder)
 
@@ -175,3 +176,6 @@ def _edited(call: Call) -> list[str]:
     if os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) <= LARGEST_EDITED):
         return []
     return [path.relative_to(call.context.root).as_posix()] if path != call.context.root else []
+
+
+PLUGINS = (Checkpoints,)

@@ -6,18 +6,19 @@ from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import RunChanged, Show
+from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.text import compact_number, one_line
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.command import BadForm, Choices, Command, Host, around_bar, first_word
 from sythoria_tui.features.delegation.plugin import MAX_UNREAD
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, around_bar, first_word
-from sythoria_tui.session.core import Session
-from sythoria_tui.session.export import as_markdown
-from sythoria_tui.session.selection import NO_MODEL
+from sythoria_tui.features.export.markdown import as_markdown
+from sythoria_tui.features.teams.teams import Teams
 
 
-def require_delegation(session: Session) -> None:
-    if not session.settings.sub_agents:
+def require_delegation(session: Host) -> None:
+    if not session.services.settings.sub_agents:
         raise UsageError("Tasks and teams are turned off. Start without --no-sub-agents (sub_agents in config.toml).")
-    if not session.selection.current.provider:
+    if not session.chat.selection.current.provider:
         raise UsageError(NO_MODEL)
 
 
@@ -26,19 +27,19 @@ def refuse_if_ended_for_good(run: Run) -> None:
         raise UsageError(f"{run.record.title} worked in a worktree that was applied or discarded. Start it anew.")
 
 
-async def renew_and_wake(session: Session, run: Run) -> None:
+async def renew_and_wake(session: Host, run: Run) -> None:
     chat = session.chat
-    await chat.teams.resuming(run)
+    await chat.plugin(Teams).resuming(run)
     chat.tree.renew(run)
     if not run.active:
         run.rights.renew()
         chat.tree.wake(run)
 
 
-def _child(session: Session, name: str) -> Run:
+def _child(session: Host, name: str) -> Run:
     if run := session.chat.tree.children.get(name.strip().lower()):
         return run
-    if name.strip().lower() in session.chat.background.by_id:
+    if name.strip().lower() in session.plugin(BackgroundCommands).by_id:
         raise UsageError("That is a background command, which can only be shown or cancelled.")
     raise BadForm(f"There is no task {one_line(name, 40)!r}; :task list shows the ids.")
 
@@ -48,13 +49,13 @@ def _line(now: RunChanged) -> str:
     return f"{now.id} · {now.title} · {now.kind}, {now.state} · {now.seconds:.0f} s{tokens}"
 
 
-def _rows(session: Session) -> list[RunChanged]:
+def _rows(session: Host) -> list[RunChanged]:
     chat = session.chat
     children = [child.describe() for child in chat.tree.children.values()]
-    return children + [command.describe() for command in chat.background.by_id.values()]
+    return children + [command.describe() for command in chat.plugin(BackgroundCommands).by_id.values()]
 
 
-async def start_task(session: Session, text: str) -> None:
+async def start_task(session: Host, text: str) -> None:
     require_delegation(session)
     if not text:
         raise BadForm("The prompt is missing.")
@@ -66,14 +67,14 @@ async def start_task(session: Session, text: str) -> None:
     session.notify(f"Task {run.id} started: {run.record.title}")
 
 
-async def _list(session: Session, _: str) -> None:
+async def _list(session: Host, _: str) -> None:
     for row in (rows := _rows(session)):
         session.emit(row)
     session.notify("\n".join(map(_line, rows)) or "There are no tasks. Start one with :task start TITLE | PROMPT")
 
 
-async def _show(session: Session, name: str) -> None:
-    shown = session.chat.background.by_id.get(name.lower()) or _child(session, name)
+async def _show(session: Host, name: str) -> None:
+    shown = session.plugin(BackgroundCommands).by_id.get(name.lower()) or _child(session, name)
     if session.has_screens:
         session.emit(Show("run", shown.id))
     elif isinstance(shown, Run):
@@ -83,12 +84,12 @@ async def _show(session: Session, name: str) -> None:
         session.notify(f"{_line(shown.describe())}\n\n{await asyncio.to_thread(shown.running.output)}")
 
 
-async def _to_background(session: Session, _: str) -> None:
-    session.chat.background.move_running(session.chat.run)
+async def _to_background(session: Host, _: str) -> None:
+    session.plugin(BackgroundCommands).move_running(session.chat.run)
 
 
-async def _cancel(session: Session, name: str) -> None:
-    if command := session.chat.background.by_id.get(name.lower()):
+async def _cancel(session: Host, name: str) -> None:
+    if command := session.plugin(BackgroundCommands).by_id.get(name.lower()):
         if command.state != "running":
             raise UsageError(f"That command is not running: it is {command.state}.")
         await command.stop()
@@ -102,7 +103,7 @@ async def _cancel(session: Session, name: str) -> None:
         raise UsageError(f"{run.record.title} is not running: it is {run.record.state}.")
 
 
-async def _resume(session: Session, name: str) -> None:
+async def _resume(session: Host, name: str) -> None:
     require_delegation(session)
     run = _child(session, name)
     refuse_if_ended_for_good(run)
@@ -113,7 +114,7 @@ async def _resume(session: Session, name: str) -> None:
     await renew_and_wake(session, run)
 
 
-async def _message(session: Session, text: str) -> None:
+async def _message(session: Host, text: str) -> None:
     require_delegation(session)
     name, message = first_word(text)
     run = _child(session, name)
@@ -127,7 +128,7 @@ async def _message(session: Session, text: str) -> None:
     await renew_and_wake(session, run)
 
 
-def _ids(session: Session, given: list[str]) -> Choices:
+def _ids(session: Host, given: list[str]) -> Choices:
     return [] if given else [(row.id, f"{row.title} · {row.state}") for row in reversed(_rows(session))]
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from msgspec import Struct
 
 from sythoria_tui.agent.call import Delivery
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.tree import Assignment, Tree
@@ -43,8 +44,10 @@ class _Wait(Arguments, frozen=True):
 
 
 class Delegation(Plugin):
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    SERVES_EVERY_HOST = True
+
+    def __init__(self, chat: Chat) -> None:
+        self._tree = chat.tree
 
     def tools(self, run: Run) -> list[Tool]:
         tools, tool = _Tools(self._tree, run), partial(Tool, effect="read", delegates=True, optional=True)
@@ -144,3 +147,6 @@ class _Tools:
             shape="report",
             delivers=tuple(post.seq for post in posts),
         )
+
+
+PLUGINS = (Delegation,)

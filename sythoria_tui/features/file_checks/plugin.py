@@ -23,9 +23,9 @@ from sythoria_tui.workspace.files.whole import digest, read_limited
 
 
 class OverwriteGuard(Plugin):
-    """A whole file is replaced only by a model that has seen all of it, as it now is. It comes before consent."""
+    """A whole file is replaced only by a model that has seen all of it, as it now is."""
 
-    async def permit(self, call: Call) -> None:
+    async def vet(self, call: Call) -> None:
         if isinstance(call.arguments, WriteArguments):
             entries = tuple(call.run.transcript.entries)
             await asyncio.to_thread(_check_seen, call.arguments.path, call.context, entries)
@@ -38,7 +38,7 @@ class OverwriteGuard(Plugin):
 class LineNumberGuard(Plugin):
     """A tool knows our numbers by the file that it changes. Only the transcript shows those copied from another."""
 
-    async def permit(self, call: Call) -> None:
+    async def vet(self, call: Call) -> None:
         arguments = call.arguments
         if isinstance(arguments, WriteArguments | EditArguments) and has_numbered_row(
             arguments.new if isinstance(arguments, EditArguments) else arguments.content
@@ -95,3 +95,6 @@ def _syntax_error(change: FileChange, context: ToolContext) -> str:
 
 def _as_shown(data: bytes, context: ToolContext) -> str:
     return as_shown(decode(data, context.legacy_encoding), context.secrets)
+
+
+PLUGINS = (OverwriteGuard, LineNumberGuard, SyntaxCheck)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.config.setup import Setup
@@ -30,7 +31,7 @@ class AddedFolders(Plugin):
 class FolderInstructions(Plugin):
     """They come with the first result that touches the folder, and again once that is trimmed or gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, chat: Chat) -> None:
         self._on_their_way: dict[tuple[str, str], str] = {}  # the id of the call that carries each, by run
 
     async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
@@ -84,3 +85,6 @@ def _instructions(names: list[str], call: Call, setup: Setup) -> Instructions:
     below = instructions_below(run.project, sorted(paths), setup.reach(run.services.settings))
     rules = (rule for rule in (*setup.instructions.rules, *below.rules) if any(map(rule.covers, paths)))
     return Instructions((*below.files, *(file for rule in rules for file in rule.files)), below.problems)
+
+
+PLUGINS = (AddedFolders, FolderInstructions)

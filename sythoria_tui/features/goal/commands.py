@@ -3,22 +3,22 @@
 import math
 
 from sythoria_tui.agent.spending import PriceUnknown
+from sythoria_tui.domain.model import LOCAL
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, first_word
-from sythoria_tui.session.core import Session
-from sythoria_tui.session.selection import LOCAL
+from sythoria_tui.features.command import BadForm, Choices, Command, Host, first_word
+from sythoria_tui.features.goal.plugin import Goal
 
 
-async def _until(session: Session, command: str) -> None:
+async def _until(session: Host, command: str) -> None:
     if command.lower() == "off":
-        session.goal.clear()
+        session.plugin(Goal).clear()
     elif command:
-        session.goal.set(command)
-    if not session.goal.command:
+        session.plugin(Goal).set(command)
+    if not session.plugin(Goal).command:
         session.notify("There is no goal, so a turn ends when the model stops.")
         return
-    in_plan = " It is not run in Plan mode." * (session.selection.mode == "plan")
-    session.notify(f"A turn now goes on until this succeeds: {one_line(session.goal.command, 300)}{in_plan}")
+    in_plan = " It is not run in Plan mode." * (session.chat.selection.mode == "plan")
+    session.notify(f"A turn now goes on until this succeeds: {one_line(session.plugin(Goal).command, 300)}{in_plan}")
 
 
 def _amount(text: str) -> float | None:
@@ -33,8 +33,8 @@ def _amount(text: str) -> float | None:
     return amount
 
 
-async def _budget(session: Session, text: str) -> None:
-    spending, (kind, rest) = session.spending, first_word(text.lower())
+async def _budget(session: Host, text: str) -> None:
+    spending, (kind, rest) = session.services.spending, first_word(text.lower())
     if kind == "cost":
         if (dollars := _amount(rest)) is not None:
             await _require_price(session)
@@ -55,14 +55,14 @@ async def _budget(session: Session, text: str) -> None:
     session.notify(f"Left of the budget: {' and '.join(left)}." if left else "There is no budget.")
 
 
-async def _require_price(session: Session) -> None:
-    choice = session.selection.current
+async def _require_price(session: Host) -> None:
+    choice = session.chat.selection.current
     if choice.provider == LOCAL:  # without waiting for it to load
-        raise PriceUnknown(session.models.label(choice))
-    session.spending.require_price(await session.models.ready(choice, lambda *_: None))
+        raise PriceUnknown(session.services.models.label(choice))
+    session.services.spending.require_price(await session.services.models.ready(choice, lambda *_: None))
 
 
-def _kinds(_: Session, given: list[str]) -> Choices:
+def _kinds(_: Host, given: list[str]) -> Choices:
     return [] if given else [("cost", "in US dollars"), ("tokens", "input plus output"), ("off", "no limit")]
 
 

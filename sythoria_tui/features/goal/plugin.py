@@ -7,12 +7,16 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.pipeline import Pipeline
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
 from sythoria_tui.domain.entries import InboxItem, NoteToModel, ToolResult
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
+from sythoria_tui.domain.events import Status
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.tools.running import check_command
 from sythoria_tui.tools.shell import SHELL
@@ -32,10 +36,11 @@ _ONLY_TALKED = "[You changed no file: text in a reply changes nothing. Make the 
 class Goal(Plugin):
     """It lasts until it is met, through any number of turns."""
 
-    def __init__(self, command: str | None) -> None:
-        self.command = ""
-        if command is not None:
-            self.set(command)
+    def __init__(self, chat: Chat) -> None:
+        self.command, self._run = "", chat.run
+
+    def status(self, status: Status) -> Status:
+        return replace(status, goal=self._run.clean(self.command))
 
     def set(self, command: str) -> None:
         try:
@@ -147,3 +152,6 @@ def _digests(names: list[str], folder: Path) -> dict[str, str]:
             if (path := folder / name).is_file():
                 found[name] = digest(read_limited(path, LARGEST_FILE))
     return found
+
+
+PLUGINS = (Goal,)

@@ -12,6 +12,7 @@ import msgspec
 
 from sythoria_tui.agent.answer import final_answer
 from sythoria_tui.agent.call import Call, Denied
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
@@ -34,16 +35,16 @@ _Inputs = list[dict[str, Any]]
 
 
 class Hooks(Plugin):
-    def __init__(self, chat: Run, checkpoints: Checkpoints) -> None:
-        self._chat = chat
-        self._runner = HookRunner(checkpoints)
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat.run
+        self._runner = HookRunner(chat.plugin(Checkpoints))
         self._start = "resume" if chat.transcript.stored else "startup"
         self._started: set[Hook] = set()
         self._session_context = self._unsent = ""
         self._halts: dict[str, str] = {}  # these two are by run
         self._continuations = Counter[str]()
 
-    async def user_says(self, text: str) -> str:
+    async def vet_message(self, text: str) -> str:
         await self._start_session()
         reply = await self._fire(self._chat, "UserPromptSubmit", (), {"prompt": text})
         if reason := reply.objection or reply.halt:
@@ -66,7 +67,7 @@ class Hooks(Plugin):
     def halting(self, run: Run) -> str:
         return f"A hook stopped the work: {run.clean(self._halts[run.id])}" if run.id in self._halts else ""
 
-    async def before(self, call: Call) -> None:
+    async def rewrite(self, call: Call) -> None:
         inputs, replies = await self._fire_for_call(call, "PreToolUse", {})
         reply = sum(replies, Reply())
         if reason := reply.objection or reply.halt:
@@ -75,7 +76,7 @@ class Hooks(Plugin):
             _update(call, [given | each.updated_input for given, each in zip(inputs, replies, strict=True)])
         call.verdict = reply.verdict
 
-    async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
+    async def vet_output(self, call: Call, output: ToolOutput) -> ToolOutput:
         if output.is_error or not _hooks(call.run, "PostToolUse", names_of(call.tool.name)):
             return output
         _, replies = await self._fire_for_call(call, "PostToolUse", {"tool_response": _response(call, output)})
@@ -117,7 +118,7 @@ class Hooks(Plugin):
                 await self._runner.trusted(run, _hooks(run, "SessionStart", ["compact"])), "compact"
             )
 
-    async def closed(self) -> None:
+    async def closing(self) -> None:
         await self._runner.close()
 
     async def _start_session(self) -> None:
@@ -204,3 +205,6 @@ def _has_changed(change: FileChange | None) -> bool:
         )
     except (OSError, SythoriaError):
         return False
+
+
+PLUGINS = (Hooks,)

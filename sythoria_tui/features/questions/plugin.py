@@ -34,10 +34,13 @@ class _Ask(Arguments, frozen=True):
 
 class Questions(Plugin):
     def tools(self, run: Run) -> list[Tool]:
-        if run.parent or not run.services.person.ask:
-            return []
         about = "Ask the user what only they can decide."
-        return [Tool("ask_user", about, _Ask, "read", partial(_ask, run), alone=True, optional=True)]
+        ask, can_ask = partial(_ask, run), lambda: run.services.person.ask is not None
+        return (
+            []
+            if run.parent
+            else [Tool("ask_user", about, _Ask, "read", ask, alone=True, optional=True, useful=can_ask)]
+        )
 
 
 def _label(option: object) -> object:
@@ -59,3 +62,6 @@ async def _ask(run: Run, arguments: _Ask, _: ToolContext) -> str:
     ask = run.services.person.ask
     answer = await ask(Question(text, options)) if ask else None
     return USER_ANSWERED + answer if answer else "The user gave no answer. Decide yourself, and say what you chose."
+
+
+PLUGINS = (Questions,)

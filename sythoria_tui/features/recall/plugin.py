@@ -8,6 +8,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
 from sythoria_tui.context.shorten import largest
 from sythoria_tui.context.tokens import measure
 from sythoria_tui.context.transcript import Transcript
@@ -25,6 +27,13 @@ _BEFORE, _AFTER = 120, 280  # characters around a match
 class _Arguments(Struct, frozen=True):
     query: str
     offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class Recall(Plugin):
+    SERVES_EVERY_HOST = True
+
+    def tools(self, run: Run) -> list[Tool]:
+        return [recall_tool(run.transcript)]
 
 
 def recall_tool(transcript: Transcript) -> Tool:
@@ -101,3 +110,6 @@ def _said(entry: MessageEntry) -> str:
 def _said_itself(entry: Entry, text: str, words: list[str]) -> bool:
     recalls = isinstance(entry, AssistantMessage) and any(call.name == NAME for call in entry.calls)
     return not recalls or any(word.lower() in text.lower() for word in words)
+
+
+PLUGINS = (Recall,)

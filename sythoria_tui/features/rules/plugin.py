@@ -16,7 +16,7 @@ from sythoria_tui.workspace.files.paths import as_named, followed
 
 
 class Rules(Plugin):
-    async def permit(self, call: Call) -> None:
+    async def vet(self, call: Call) -> None:
         setup = call.run.services.setups.known(call.run.project)
         if call.origin == "goal" or not (setup.deny or setup.ask):
             return
@@ -52,3 +52,6 @@ def attempt_of(call: Call) -> Attempt:
             folder = paths[1] if "folder" in arguments else attempt.folder
             return Attempt(attempt.tool, arguments, folder, paths)
     return attempt
+
+
+PLUGINS = (Rules,)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.config.skills import Skill, as_name, called_by
@@ -57,8 +58,8 @@ class _InUse:
 
 
 class Skills(Plugin):
-    def __init__(self, chat: Run, checkpoints: Checkpoints) -> None:
-        self._chat, self._checkpoints = chat, checkpoints
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._checkpoints = chat.run, chat.plugin(Checkpoints)
         self._in_use: defaultdict[str, _InUse] = defaultdict(_InUse)
 
     def tools(self, run: Run) -> list[Tool]:
@@ -120,3 +121,6 @@ async def _load(run: Run, checkpoints: Checkpoints, arguments: _Load, _: ToolCon
         raise ToolError(f"No skill matches. Try other keywords, or a name: {one_line(', '.join(skills), 400)}")
     lines = [f"- {skill.name}: {one_line(skill.description, 200)}" for skill in found[:_FOUND_AT_ONCE]]
     return "\n".join(["No skill has that name. These match best; load one by its name:", *lines])
+
+
+PLUGINS = (Skills,)

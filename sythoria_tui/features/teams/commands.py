@@ -5,19 +5,18 @@ from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.records import Team
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.command import BadForm, Choices, Command, Host, around_bar, first_word
 from sythoria_tui.features.delegation.commands import refuse_if_ended_for_good, renew_and_wake, require_delegation
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.board import COORDINATOR, EVERYONE
-from sythoria_tui.features.teams.teams import MAX_SPECIALISTS
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, around_bar, first_word
-from sythoria_tui.session.core import Session
+from sythoria_tui.features.teams.teams import MAX_SPECIALISTS, Teams
 
 
-def _team(session: Session, text: str, then: str = "") -> tuple[Team, str]:
+def _team(session: Host, text: str, then: str = "") -> tuple[Team, str]:
     """The team that the text starts with, and the rest, which is required where `then` names it."""
     name, rest = first_word(text) if then else (text, "")
     try:
-        team = session.chat.teams.find(name)
+        team = session.plugin(Teams).find(name)
     except UsageError as error:
         raise BadForm(str(error)) from None
     if then and not rest:
@@ -25,7 +24,7 @@ def _team(session: Session, text: str, then: str = "") -> tuple[Team, str]:
     return team, rest
 
 
-async def _start(session: Session, text: str) -> None:
+async def _start(session: Host, text: str) -> None:
     require_delegation(session)
     head, *parts = text.split("||")
     name, _, plan = (part.strip() for part in head.partition("|"))
@@ -39,47 +38,47 @@ async def _start(session: Session, text: str) -> None:
         raise BadForm(f"Each specialist needs a name of its own, other than {COORDINATOR} and {EVERYONE}.")
     chat = session.chat
     assignments = [Assignment(title, prompt, await chat.spec_for("specialist", title)) for title, prompt in specialists]
-    await uninterrupted(chat.teams.start(name, plan, assignments))
+    await uninterrupted(session.plugin(Teams).start(name, plan, assignments))
 
 
-async def _list(session: Session, _: str) -> None:
-    teams = session.chat.teams
+async def _list(session: Host, _: str) -> None:
+    teams = session.plugin(Teams)
     for team in teams.by_id.values():
         teams.announce(team)
     boards = "\n\n".join(map(teams.describe, teams.by_id.values()))
     session.notify(boards or "There are no teams. Start one with :team start NAME || SPECIALIST | PROMPT")
 
 
-async def _add(session: Session, text: str) -> None:
+async def _add(session: Host, text: str) -> None:
     require_delegation(session)
-    await session.chat.teams.add(*_team(session, text, "item's text"), by=None)
+    await session.plugin(Teams).add(*_team(session, text, "item's text"), by=None)
 
 
-async def _complete(session: Session, text: str) -> None:
+async def _complete(session: Host, text: str) -> None:
     team, item = _team(session, text, "item's id")
     try:
-        await session.chat.teams.change(team.id, lambda now: board.completed(now, item, COORDINATOR))
+        await session.plugin(Teams).change(team.id, lambda now: board.completed(now, item, COORDINATOR))
     except UsageError as error:
         raise BadForm(str(error)) from None
 
 
-async def _message(session: Session, text: str) -> None:
+async def _message(session: Host, text: str) -> None:
     require_delegation(session)
     team, rest = _team(session, text, "message")
     to, message = around_bar(rest, "recipient", "message")
     try:
-        await session.chat.teams.mail(team, EVERYONE if to.casefold() == COORDINATOR else to, message, by=None)
+        await session.plugin(Teams).mail(team, EVERYONE if to.casefold() == COORDINATOR else to, message, by=None)
     except UsageError as error:
         raise BadForm(str(error)) from None
 
 
-async def _cancel(session: Session, text: str) -> None:
-    await session.chat.teams.cancel(_team(session, text)[0])
+async def _cancel(session: Host, text: str) -> None:
+    await session.plugin(Teams).cancel(_team(session, text)[0])
 
 
-async def _resume(session: Session, text: str) -> None:
+async def _resume(session: Host, text: str) -> None:
     require_delegation(session)
-    teams, (team, _) = session.chat.teams, _team(session, text)
+    teams, (team, _) = session.plugin(Teams), _team(session, text)
     runs = teams.runs(team)
     refuse_if_ended_for_good(runs[0])
     await teams.resuming_team(team)
@@ -90,18 +89,18 @@ async def _resume(session: Session, text: str) -> None:
             await renew_and_wake(session, run)
 
 
-def _teams(session: Session, given: list[str]) -> Choices:
-    return [] if given else [(team.id, team.name) for team in session.chat.teams.by_id.values()]
+def _teams(session: Host, given: list[str]) -> Choices:
+    return [] if given else [(team.id, team.name) for team in session.plugin(Teams).by_id.values()]
 
 
-def _items(session: Session, given: list[str]) -> Choices:
-    if len(given) == 1 and (team := session.chat.teams.by_id.get(given[0])):
+def _items(session: Host, given: list[str]) -> Choices:
+    if len(given) == 1 and (team := session.plugin(Teams).by_id.get(given[0])):
         return [(item.id, one_line(item.text)) for item in board.open_items(team)]
     return _teams(session, given)
 
 
-def _recipients(session: Session, given: list[str]) -> Choices:
-    if len(given) == 1 and (team := session.chat.teams.by_id.get(given[0])):
+def _recipients(session: Host, given: list[str]) -> Choices:
+    if len(given) == 1 and (team := session.plugin(Teams).by_id.get(given[0])):
         return [(f"{COORDINATOR} |", "the whole team"), *((f"{member.name} |", "") for member in team.members)]
     return _teams(session, given)
 

@@ -1,29 +1,72 @@
-"""Where teams meet the loop."""
+"""The tool with which the coordinator and the specialists use a board and mail."""
 
+from typing import Literal
+
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.domain.tools import Tool
+from sythoria_tui.domain.records import Team
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
+from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
-from sythoria_tui.features.teams.tool import team_tool
+
+_DESCRIPTION = "Team board and mail: add(text), claim(item), complete(item), mail(text, to: name|coordinator|all)."
 
 
-class TeamWork(Plugin):
-    def __init__(self, teams: Teams) -> None:
-        self._teams = teams
+class _Arguments(Arguments, frozen=True):
+    action: Literal["board", "add", "claim", "complete", "mail"]
+    item: str = ""
+    text: str = ""
+    to: str = ""
+    team: str = ""
+
+
+class TeamTool(Plugin):
+    SERVES_EVERY_HOST = True
+
+    def __init__(self, chat: Chat) -> None:
+        self._teams = chat.plugin(Teams)
 
     def tools(self, run: Run) -> list[Tool]:
-        return [team_tool(self._teams, run)] if run.spec.kind in ("chat", "specialist") else []
+        return [_team_tool(self._teams, run)] if run.spec.kind in ("chat", "specialist") else []
 
-    def briefing(self, run: Run) -> str:
-        team = self._teams.by_id.get(run.record.team)
-        return f"[You are {run.record.title}. {self._teams.describe(team)}]" if team else ""
 
-    def live_work(self, run: Run) -> str:
-        return "" if run.parent else "\n".join(self._teams.open_boards())
+def _team_tool(teams: Teams, run: Run) -> Tool:
+    def meant(named: str) -> Team:
+        if own := run.record.team:
+            return teams.find(own)
+        return teams.find(named) if named or len(teams.by_id) > 1 else next(iter(teams.by_id.values()))
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        await self._teams.ended(run, report)
+    async def act(arguments: _Arguments, _: ToolContext) -> str:
+        if arguments.action == "board" and not run.parent and not arguments.team:
+            return "\n\n".join(map(teams.describe, teams.by_id.values()))
+        team, name = meant(arguments.team), run.record.title if run.parent else board.COORDINATOR
+        match arguments.action:
+            case "board":
+                return teams.describe(team)
+            case "add":
+                return f"Added {(await teams.add(team, run.clean(arguments.text), run)).id}."
+            case "claim":
+                team = await teams.change(team.id, lambda now: board.claimed(now, arguments.item, name))
+                return f"It is yours: {board.find(team, arguments.item).text}"
+            case "complete":
+                await teams.change(team.id, lambda now: board.completed(now, arguments.item, name))
+                return "Completed."
+            case "mail":
+                to = arguments.to.strip() or (board.COORDINATOR if run.parent else board.EVERYONE)
+                await teams.mail(team, to, run.clean(arguments.text), run)
+                return "Sent."
 
-    async def opened(self) -> None:
-        for team in self._teams.by_id.values():
-            self._teams.announce(team)
+    return Tool(
+        "team",
+        _DESCRIPTION,
+        _Arguments,
+        "read",
+        act,
+        alone=True,
+        optional=not run.parent,
+        useful=lambda: bool(teams.by_id) and run.services.settings.sub_agents,
+    )
+
+
+PLUGINS = (Teams, TeamTool)

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.agent.tree import Assignment, Tree
+from sythoria_tui.agent.tree import Assignment
 from sythoria_tui.domain.asides import TO_THE_COORDINATOR
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
@@ -25,16 +27,27 @@ _MAIL_SHOWN = 50
 _KEY = "teams"
 
 
-class Teams:
-    def __init__(self, tree: Tree) -> None:
+class Teams(Plugin):
+    def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, Team] = {}
-        self._tree, self._chat = tree, tree.chat
+        self._tree, self._chat = chat.tree, chat.run
         self._saving = asyncio.Lock()
         self._mailing = asyncio.Lock()
 
     async def load(self) -> None:
         if self._chat.transcript.stored and (kept := await self._chat.services.store.get(self._chat.id, _KEY)):
             self.by_id = {team.id: team for team in msgspec.json.decode(kept, type=list[Team])}
+
+    async def opened(self) -> None:
+        for team in self.by_id.values():
+            self.announce(team)
+
+    def briefing(self, run: Run) -> str:
+        team = self.by_id.get(run.record.team)
+        return f"[You are {run.record.title}. {self.describe(team)}]" if team else ""
+
+    def live_work(self, run: Run) -> str:
+        return "" if run.parent else "\n".join(self._open_boards())
 
     def find(self, name: str) -> Team:
         if team := self.by_id.get(name.strip().lower()):
@@ -54,7 +67,7 @@ class Teams:
         members = ", ".join(member.name for member in team.members)
         return f"Team {team.id}, {team.name}{' (cancelled)' * team.cancelled}: {members}. Board:\n{board.as_text(team)}"
 
-    def open_boards(self) -> list[str]:
+    def _open_boards(self) -> list[str]:
         def is_live(team: Team) -> bool:
             return bool(board.open_items(team)) or any(run.active for run in self.runs(team))
 
@@ -137,7 +150,7 @@ class Teams:
         if run.record.team in self.by_id:
             await self.change(run.record.team, lambda now: replace(board.reassigned(now, run.id), cancelled=False))
 
-    async def ended(self, run: Run, report: str) -> None:
+    async def run_ended(self, run: Run, report: str) -> None:
         name, state = run.record.title, run.record.state
 
         def settled(team: Team) -> Team:

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import ToolResult
@@ -36,8 +37,8 @@ class _Items(Arguments, frozen=True):
 
 
 class TodoList(Plugin):
-    def __init__(self, chat: Run) -> None:
-        self._chat = chat
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat.run
         self._items: tuple[Todo, ...] = ()
 
     def tools(self, run: Run) -> list[Tool]:
@@ -89,3 +90,6 @@ def _parsed(text: str) -> tuple[Todo, ...]:
         for state, box in _BOXES.items()
         if line.startswith(box)
     )
+
+
+PLUGINS = (TodoList,)

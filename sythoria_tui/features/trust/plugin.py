@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.config.trust import Runnable, described
@@ -15,16 +16,15 @@ _MOST_CHARACTERS = 2400
 
 
 class Loading(Plugin):
-    def __init__(self, chat: Run) -> None:
-        self._chat = chat
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat.run
         self._read_for: Path | None = None  # the message that starts the next turn
 
-    async def user_says(self, text: str) -> str:
+    async def message_came(self) -> None:
         await self._chat.services.setups.refresh(project := self._chat.project)
         self._read_for = project
-        return ""
 
-    async def run_began(self, run: Run) -> None:
+    async def run_prepares(self, run: Run) -> None:
         setups = run.services.setups
         is_stale = not run.parent and self._read_for != run.project
         setup = await (setups.refresh if is_stale else setups.get)(run.project)
@@ -56,3 +56,6 @@ async def ask_for_trust(run: Run, waiting: dict[Runnable, str]) -> None:
             ":trust shows them." if services.person.has_screens else f"{how} them; :hooks and :mcp list them."
         )
     services.emit(Notice(run.clean(text)))
+
+
+PLUGINS = (Loading,)

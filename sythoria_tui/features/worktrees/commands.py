@@ -10,10 +10,11 @@ from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.command import Command, Host
 from sythoria_tui.features.worktrees.lifecycle import Worktree, check
-from sythoria_tui.session.commands.command import Command
-from sythoria_tui.session.core import Session
-from sythoria_tui.session.work import Job
+from sythoria_tui.features.worktrees.plugin import Isolation
 
 _NAMED = 40
 _GIT_HEADER = re.compile(r"^(?:diff --git|index|similarity index|new file mode|deleted file mode) .*\n", re.MULTILINE)
@@ -27,62 +28,62 @@ def as_text(changes: list[PendingChange]) -> str:
     return "\n".join(f"{change.status} {change.path}\n{_GIT_HEADER.sub('', change.diff)}" for change in changes)
 
 
-def refuse_while_writing(session: Session, command: str) -> None:
+def refuse_while_writing(session: Host, command: str) -> None:
     session.refuse_if_busy(command)
     for run in session.chat.tree.active:
         if run.spec.kind == "subagent" and run.spec.worktree:
             raise SythoriaError(f"{run.record.title} is still working in the worktree. Wait, or :task cancel {run.id}")
 
 
-async def drop_worktree(session: Session) -> None:
+async def drop_worktree(session: Host) -> None:
     """Its children and this session's grants end with it."""
-    chat = session.chat
-    if not (worktree := await chat.isolation.current()):
+    if not (worktree := await session.plugin(Isolation).current()):
         return
     await _end_children(session)
-    await chat.checkpoints.forget(str(worktree.folder))
-    await chat.isolation.discard()
+    await session.plugin(Checkpoints).forget(str(worktree.folder))
+    await session.plugin(Isolation).discard()
 
 
-async def _end_children(session: Session) -> None:
+async def _end_children(session: Host) -> None:
     tree = session.chat.tree
-    await session.chat.background.stop_all(worktree_only=True)
+    await session.plugin(BackgroundCommands).stop_all(worktree_only=True)
     await tree.cancel(run for run in tree.active if run.spec.worktree)
     for run in tree.children.values():
         if run.spec.worktree and run.record.state == "interrupted":
             await tree.give_up(run)
-    session.gate.forget_session()
+    session.chat.gate.forget_session()
+    await session.services.workspaces.release(session.chat.worktree)
 
 
-async def _existing(session: Session) -> Worktree:
-    if worktree := await session.chat.isolation.current():
+async def _existing(session: Host) -> Worktree:
+    if worktree := await session.plugin(Isolation).current():
         return worktree
     advice = "The next turn creates one." if session.chat.record.isolated else ":worktree on starts one."
     raise SythoriaError(f"There is no worktree. {advice}")
 
 
-async def _switch(session: Session, isolated: bool, notice: str) -> None:
+async def _switch(session: Host, isolated: bool, notice: str) -> None:
     await session.chat.change(isolated=isolated)
     session.notify(notice)
 
 
-async def _on(session: Session, _: str) -> None:
+async def _on(session: Host, _: str) -> None:
     await check(session.chat.project)
     await _switch(session, True, "From the next turn, edits and commands go to a worktree until you apply them.")
 
 
-async def _off(session: Session, _: str) -> None:
-    if await session.chat.isolation.current():
+async def _off(session: Host, _: str) -> None:
+    if await session.plugin(Isolation).current():
         refuse_while_writing(session, ":worktree off")
-        await session.chat.isolation.refuse_if_pending("turn the worktree off")
+        await session.plugin(Isolation).refuse_if_pending("turn the worktree off")
         await drop_worktree(session)
     await _switch(session, False, "From the next turn, edits and commands go to the project itself.")
 
 
-async def _status(session: Session, _: str) -> None:
+async def _status(session: Host, _: str) -> None:
     chat = session.chat
-    paths = await chat.isolation.paths()
-    if worktree := chat.isolation.worktree:
+    paths = await session.plugin(Isolation).paths()
+    if worktree := session.plugin(Isolation).worktree:
         where = f"The worktree is {worktree.folder}, on branch {worktree.branch}."
         session.notify(f"{where} {counted(len(paths), 'file')} pending.\n{_listed(paths)}".strip())
     else:
@@ -91,23 +92,25 @@ async def _status(session: Session, _: str) -> None:
         )
 
 
-async def _diff(session: Session, _: str) -> None:
+async def _diff(session: Host, _: str) -> None:
     worktree = await _existing(session)
     if session.has_screens:
         session.emit(Show("review"))
     else:
-        session.notify(as_text(await worktree.changes(session.settings.legacy_encoding)) or "Nothing is pending.")
+        session.notify(
+            as_text(await worktree.changes(session.services.settings.legacy_encoding)) or "Nothing is pending."
+        )
 
 
-def _in_turn(session: Session, activity: str, work: Callable[[], Awaitable[None]]) -> None:
+def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) -> None:
     async def job() -> None:
         session.chat.run.doing(activity)
         await work()
 
-    session.work.add(Job("", job))
+    session.queue(job)
 
 
-async def _apply(session: Session, _: str) -> None:
+async def _apply(session: Host, _: str) -> None:
     refuse_while_writing(session, ":worktree apply")
     chat, worktree = session.chat, await _existing(session)
 
@@ -115,29 +118,29 @@ async def _apply(session: Session, _: str) -> None:
 
     async def conclude(paths: tuple[str, ...], record: Callable[[], Awaitable[None]]) -> None:
         await _end_children(session)
-        chat.isolation.forget()
+        session.plugin(Isolation).forget()
         try:
             await record()
         except SythoriaError as error:  # it is applied even so
             session.fail(error)
-        await chat.checkpoints.forget(folder)
+        await session.plugin(Checkpoints).forget(folder)
         title = f"The user applied the worktree to the project: {counted(len(paths), 'file')} changed"
         await chat.run.post(InboxItem(kind="event", title=title, text=_listed(paths)))
 
     async def apply() -> None:
-        undoing = await chat.checkpoints.undoing()
+        undoing = await session.plugin(Checkpoints).undoing()
         before = await undoing.before_apply(project, await worktree.pending())
         await uninterrupted(conclude(await worktree.apply(), partial(undoing.after_apply, folder, project, before)))
 
     _in_turn(session, "Applying the worktree", apply)
 
 
-async def _discard(session: Session, _: str) -> None:
+async def _discard(session: Host, _: str) -> None:
     refuse_while_writing(session, ":worktree discard")
     chat = session.chat
     await _existing(session)
     try:
-        paths = await chat.isolation.paths()
+        paths = await session.plugin(Isolation).paths()
         question = f"Discard the changes to {counted(len(paths), 'file')}? They cannot be got back." * bool(paths)
     except SythoriaError as error:  # a broken worktree must still be discardable
         paths, question = (), f"{error} Discard it?"

@@ -4,12 +4,14 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.agent.tree import Tree
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Error, Notice
+from sythoria_tui.domain.events import Error, Notice, Status
 from sythoria_tui.domain.records import new_id
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import ToolOutput
@@ -18,16 +20,16 @@ from sythoria_tui.features.worktrees.lifecycle import Worktree, WorktreeError, c
 
 
 class Isolation(Plugin):
-    def __init__(self, run: Run, tree: Tree) -> None:
+    def __init__(self, chat: Chat) -> None:
         self.worktree: Worktree | None = None
         self.pending = 0  # as last counted
-        self._run, self._tree, self._changed = run, tree, run.services.status_changed
+        self._chat, self._run, self._tree = chat, chat.run, chat.tree
+        self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
         self._stale = False
 
-    @property
-    def folder(self) -> str:
-        return str(self.worktree.folder) if self.worktree else ""
+    def status(self, status: Status) -> Status:
+        return replace(status, pending=self.pending)
 
     async def opened(self) -> None:
         """Finds the worktree that an earlier process left."""
@@ -42,15 +44,16 @@ class Isolation(Plugin):
     async def current(self) -> Worktree | None:
         owner = self._run.record.worktree
         if owner and not (self.worktree and self.worktree.exists()):
-            self.worktree, notice = await recover(owner)
+            found, notice = await recover(owner)
+            self._hold(found)
             if notice:
                 self._run.services.emit(Notice(notice))
             if not self.worktree:
                 self.forget()
         return self.worktree
 
-    async def ensure(self) -> None:
-        """Before a turn. Without its worktree the turn fails, as its edits would land in the user's checkout."""
+    async def turn_begins(self) -> None:
+        """Without its worktree the turn fails, as its edits would land in the user's checkout."""
         run = self._run
         if await self.current() or not run.record.isolated:
             return
@@ -59,10 +62,10 @@ class Isolation(Plugin):
         await run.transcript.append()  # first, so that a crash leaves nothing without an owner
         project, copy = Path(run.record.project), run.services.settings.worktree_copy
         try:
-            self.worktree = await create(project, run.record.worktree, copy, run.doing)
+            self._hold(worktree := await create(project, run.record.worktree, copy, run.doing))
         except WorktreeError as error:
             raise WorktreeError(f"{error} To work in the project itself: :worktree off, then :retry.") from error
-        if lacking := one_line(", ".join(self.worktree.lacking), 300):
+        if lacking := one_line(", ".join(worktree.lacking), 300):
             await run.remark(
                 f"The worktree lacks what git ignores: {lacking}. Commands that need any of it will fail. "
                 "List it under worktree_copy in config.toml to have it copied into the next worktree."
@@ -113,7 +116,8 @@ class Isolation(Plugin):
         self.forget()
 
     def forget(self) -> None:
-        self.worktree, self.pending = None, 0
+        self._hold(None)
+        self.pending = 0
         self._run.transcript.update(worktree="")
         self._changed()
 
@@ -128,9 +132,15 @@ class Isolation(Plugin):
             if self.worktree and not needed and not await self.paths():
                 await self.discard()
 
+    def _hold(self, worktree: Worktree | None) -> None:
+        self.worktree, self._chat.worktree = worktree, str(worktree.folder) if worktree else ""
+
     async def _count(self) -> None:
         while self._stale and self.worktree:
             self._stale = False
             with suppress(WorktreeError):  # the commands that need the truth report it
                 self.pending = len(await self.worktree.pending())
             self._changed()
+
+
+PLUGINS = (Isolation,)

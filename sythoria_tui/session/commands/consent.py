@@ -2,7 +2,7 @@
 
 from sythoria_tui.agent.grants import in_words
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, first_word
+from sythoria_tui.features.command import BadForm, Choices, Command, first_word
 from sythoria_tui.session.core import Session
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.chat import Typed, new_record
 from sythoria_tui.agent.loop import deliver
 from sythoria_tui.context.head import ledger
 from sythoria_tui.domain.entries import InboxItem, Sent
@@ -10,10 +11,10 @@ from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.model import ReadyModel
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.session.chat import new_record
-from sythoria_tui.session.commands.command import Command
+from sythoria_tui.features.command import Command
+from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.session.core import Session
-from sythoria_tui.session.work import Job, Typed
+from sythoria_tui.session.work import Job
 
 _SHORT_HANDOFF = 500  # tokens; unlike a compaction, it is of use even if it saves none
 _ANOTHER_WRITER = "Try again, or choose the writer with :model summary NAME."
@@ -55,7 +56,7 @@ async def start_from(session: Session, handoff: InboxItem, title: str) -> None:
     new = session.new_chat(replace(record, title=title, worktree=old.record.worktree))
     await new.transcript.adopt([handoff, *old.transcript.view.pins])
     await deliver(new.run)
-    old.isolation.forget()
+    old.plugin(Isolation).forget()
     await session.switch_to(new)
 
 

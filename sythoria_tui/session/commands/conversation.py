@@ -4,18 +4,18 @@ import asyncio
 import time
 from pathlib import Path
 
+from sythoria_tui.agent.chat import Typed, new_record
 from sythoria_tui.context.archive import remove_archives
 from sythoria_tui.domain.entries import AssistantMessage, NoteToModel
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.command import Command
 from sythoria_tui.features.worktrees.commands import drop_worktree, refuse_while_writing
-from sythoria_tui.session.chat import new_record
-from sythoria_tui.session.commands.command import Command
+from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.session.core import Session
-from sythoria_tui.session.export import export
-from sythoria_tui.session.work import Job, Typed
+from sythoria_tui.session.work import Job
 from sythoria_tui.workspace.files.typed_paths import project_folder, typed_path
 
 _SESSIONS_LISTED = 50
@@ -73,8 +73,8 @@ async def _project(session: Session, text: str) -> None:
     chat = session.chat
     folder = await asyncio.to_thread(project_folder, typed_path(text, chat.project))
     if folder != chat.project:
-        if await chat.isolation.current():
-            await chat.isolation.refuse_if_pending("switch project")
+        if await chat.plugin(Isolation).current():
+            await chat.plugin(Isolation).refuse_if_pending("switch project")
             refuse_while_writing(session, ":project")
             await drop_worktree(session)
         earlier = dict.fromkeys([*chat.record.earlier_projects, str(chat.project)])
@@ -85,7 +85,7 @@ async def _project(session: Session, text: str) -> None:
 
 async def _delete(session: Session, _: str) -> None:
     chat = session.chat
-    await chat.isolation.refuse_if_pending("delete the conversation")
+    await chat.plugin(Isolation).refuse_if_pending("delete the conversation")
     refuse_while_writing(session, ":delete")
     children = f" and its {counted(len(chat.tree.children), 'task')}" * bool(chat.tree.children)
     if await session.agrees(f"Delete this conversation{children} for good? The project's files stay as they are."):
@@ -96,7 +96,7 @@ async def _erase(session: Session) -> None:
     chat = session.chat
     record = chat.record
     await chat.stop_children()
-    for plugin in chat.loop.plugins:
+    for plugin in chat.plugins:
         await plugin.deleted()
     records = [record, *(run.record for run in chat.tree.children.values())]
     try:
@@ -112,16 +112,6 @@ async def _erase(session: Session) -> None:
     session.notify(f"Conversation {record.id} was deleted.")
 
 
-async def _export(session: Session, text: str) -> None:
-    run = session.chat.run
-    if not run.transcript.entries:
-        raise SythoriaError("There is nothing to export yet.")
-    wanted = typed_path(text, session.chat.project) if text else session.chat.project
-    if wanted == session.chat.project and not await asyncio.to_thread(wanted.is_dir):
-        raise SythoriaError(f"{wanted} was moved or deleted. Give another path.")
-    session.notify(f"Exported to {await asyncio.to_thread(export, run.record, run.transcript.entries[:], wanted)}")
-
-
 async def _rename(session: Session, title: str) -> None:
     await session.chat.change(title=one_line(title))
     session.notify(f"This conversation is now called {session.chat.record.title}")
@@ -135,5 +125,4 @@ COMMANDS = (
     Command("rename", "TITLE", "Give this conversation a title", _rename),
     Command("new", "", "Start a new conversation", _new),
     Command("delete", "", "Delete this conversation, its children and its archives", _delete),
-    Command("export", "[PATH]", "Save the conversation as Markdown", _export),
 )

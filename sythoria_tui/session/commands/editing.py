@@ -7,7 +7,7 @@ from sythoria_tui.domain.entries import full_text, speaker
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.model import ReadyModel
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.session.commands.command import BadForm, Choices, Command
+from sythoria_tui.features.command import BadForm, Choices, Command
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.work import Job
 

@@ -5,7 +5,7 @@ import difflib
 from sythoria_tui.domain.model import EFFORTS, Effort
 from sythoria_tui.domain.records import Mode
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, first_word
+from sythoria_tui.features.command import BadForm, Choices, Command, first_word
 from sythoria_tui.session.core import Session
 
 _MODES: dict[str, Mode] = {"plan": "plan", "agent": "agent"}

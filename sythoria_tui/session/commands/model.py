@@ -5,14 +5,13 @@ import asyncio
 from sythoria_tui.context.cache import savings_lines
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import Show
-from sythoria_tui.domain.model import ModelChoice
+from sythoria_tui.domain.model import LOCAL, ModelChoice
 from sythoria_tui.domain.records import Totals
+from sythoria_tui.features.command import BadForm, Choices, Command, first_word
 from sythoria_tui.providers.endpoint import resolve
 from sythoria_tui.providers.presets import provider_names
-from sythoria_tui.session.commands.command import BadForm, Choices, Command, first_word
 from sythoria_tui.session.core import Session
-from sythoria_tui.session.selection import HOST, LOCAL, Role, checked_mode
-from sythoria_tui.session.work import Job
+from sythoria_tui.session.selection import HOST, Role, checked_mode
 
 _ROLES: dict[str, Role] = {"plan": "plan", "agent": "agent", "summary": "summary"}
 
@@ -93,27 +92,6 @@ async def _usage(session: Session, _: str) -> None:
     session.notify("\n".join(lines))
 
 
-async def _mcp(session: Session, _: str) -> None:
-    project = session.chat.project
-    setup = await session.setups.read(project)
-    waiting = session.setups.trust.waiting(project, setup)
-    listed = {name: server.runnable not in waiting for name, server in setup.servers.items()}
-    skipped = (problem for problem in setup.problems if ".mcp.json" in problem)
-    session.notify("\n".join([session.toolbox.servers.describe(listed), *skipped]))
-
-
-async def _restart_mcp(session: Session, _: str) -> None:
-    async def restart() -> None:
-        session.chat.run.doing("Restarting the MCP servers")
-        await session.toolbox.servers.stop()
-        session.chat.apply_choices()
-        await session.setups.refresh(session.chat.project)
-        await session.toolbox.available(session.chat.run.spec)
-        await _mcp(session, "")
-
-    session.work.add(Job(":mcp restart", restart))
-
-
 COMMANDS = (
     Command(
         "mode",
@@ -126,6 +104,4 @@ COMMANDS = (
         "model", "[plan|agent|summary] [PROVIDER] [NAME]", "Choose a model, and save the choice", _model, _model_words
     ),
     Command("usage", "", "Show tokens and cost, by run and in total", _usage),
-    Command("mcp", "", "List the MCP servers and their state", _mcp),
-    Command("mcp restart", "", "Start the MCP servers again", _restart_mcp),
 )

@@ -1,13 +1,13 @@
 """From a plan to the work."""
 
+from sythoria_tui.agent.chat import Typed
 from sythoria_tui.domain.entries import InboxItem, UserMessage
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.session.commands.command import BadForm, Command
+from sythoria_tui.features.command import BadForm, Command
 from sythoria_tui.session.commands.context import start_from
 from sythoria_tui.session.core import Session
-from sythoria_tui.session.work import Typed
 
 _APPROVED = "I approve the plan. Carry it out now, and check the result."
 _MOST_REQUESTS = 6  # of the user's last messages, that a fresh conversation is given

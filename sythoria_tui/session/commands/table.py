@@ -10,14 +10,10 @@ from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
-from sythoria_tui.features.checkpoints import commands as undo
-from sythoria_tui.features.delegation import commands as task
-from sythoria_tui.features.goal import commands as goal
-from sythoria_tui.features.teams import commands as team
+from sythoria_tui.features import gathered
+from sythoria_tui.features.command import BadForm, Command, first_word
 from sythoria_tui.features.trust.plugin import tell_once
-from sythoria_tui.features.worktrees import commands as worktree
-from sythoria_tui.session.commands import consent, context, conversation, editing, effort, model, plan, setup, users
-from sythoria_tui.session.commands.command import BadForm, Command, first_word
+from sythoria_tui.session.commands import consent, context, conversation, editing, effort, model, plan, users
 from sythoria_tui.session.core import Session
 
 _COMMAND = re.compile(r"([:/])([A-Za-z][\w-]{0,40})(?:\s+|\Z)")
@@ -39,21 +35,16 @@ async def _quit(session: Session, _: str) -> None:
     session.emit(Show("quit"))
 
 
-COMMANDS = {
+COMMANDS: dict[str, Command[Session]] = {
     command.name: command
     for command in (
         *context.COMMANDS,
         *editing.COMMANDS,
-        *goal.COMMANDS,
         *consent.COMMANDS,
-        *task.COMMANDS,
-        *team.COMMANDS,
-        *undo.COMMANDS,
-        *worktree.COMMANDS,
+        *gathered("commands", "COMMANDS"),
         *model.COMMANDS,
         *effort.COMMANDS,
         *plan.COMMANDS,
-        *setup.COMMANDS,
         *conversation.COMMANDS,
         Command("help", "", "List the commands and keys", _help),
         Command("quit", "", "Quit", _quit),
@@ -68,7 +59,7 @@ async def users_commands(session: Session) -> list[CommandHelp]:
     return users.listed(await session.setups.listing(session.chat.project), OURS)
 
 
-async def find(session: Session, text: str) -> tuple[Command, str] | None:
+async def find(session: Session, text: str) -> tuple[Command[Session], str] | None:
     """The command with its arguments, or None for a message. One that calls up a skill is a message too."""
     name, arguments = called_by(text)
     if not name or name in OURS or not session.settings.user_setup:
@@ -82,7 +73,7 @@ async def find(session: Session, text: str) -> tuple[Command, str] | None:
     return parse(text, [each.name for each in users.listed(own, OURS)])
 
 
-def parse(text: str, others: Iterable[str] = ()) -> tuple[Command, str] | None:
+def parse(text: str, others: Iterable[str] = ()) -> tuple[Command[Session], str] | None:
     """Knows only our commands, but may suggest one of the others."""
     if not (found := _COMMAND.match(text)):
         return None
@@ -105,7 +96,7 @@ def parse(text: str, others: Iterable[str] = ()) -> tuple[Command, str] | None:
     )
 
 
-async def run(session: Session, command: Command, arguments: str) -> None:
+async def run(session: Session, command: Command[Session], arguments: str) -> None:
     try:
         if arguments and not command.arguments:
             raise BadForm("It takes nothing more.")

@@ -5,8 +5,8 @@ from collections.abc import Container
 from sythoria_tui.config.setup import Setup
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
+from sythoria_tui.features.command import Command
 from sythoria_tui.features.delegation.commands import start_task
-from sythoria_tui.session.commands.command import Command
 from sythoria_tui.session.core import Session
 
 
@@ -23,7 +23,7 @@ def listed(setup: Setup, ours: Container[str]) -> list[CommandHelp]:
     return [each for name, each in sorted((agents | skills).items()) if name not in ours]
 
 
-def for_agent(name: str) -> Command:
+def for_agent(name: str) -> Command[Session]:
     async def start(session: Session, prompt: str) -> None:
         await start_task(session, f"{name} | {prompt}")
 

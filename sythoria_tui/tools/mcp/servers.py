@@ -10,45 +10,34 @@ from sythoria_tui.domain.tools import Tool
 from sythoria_tui.folders import config_folder
 from sythoria_tui.tools.mcp.server import Server
 
-_FOLDERS_KEPT = 2  # the chat's, and the one that a background task may still be working in
 Launch = tuple[McpServer, Path]  # a server, and the folder that it starts in
 
 
 class McpServers:
-    """A server runs in the folder that its tools were asked for, so each folder has its own set."""
+    """Those of one workspace, in whose folder they run."""
 
-    def __init__(
-        self, config: Mapping[str, McpServer], notify: Callable[[str], None], reserved: frozenset[str]
-    ) -> None:
-        self._config = dict(config)
-        self._notify = notify
-        self._reserved = reserved
-        self._by_folder: dict[Path, dict[str, Server]] = {}  # the most recently used is last
+    def __init__(self, config: Mapping[str, McpServer], folder: Path, notify: Callable[[str], None]) -> None:
+        self._config, self._folder, self._notify = dict(config), folder, notify
+        self._started: dict[str, Server] = {}
         self._changing = asyncio.Lock()
         self._closed = False
 
     async def tools(
-        self, folder: Path, listed: Mapping[str, Launch] | None = None, patient: bool = False
+        self, listed: Mapping[str, Launch] | None = None, reserved: frozenset[str] = frozenset(), patient: bool = False
     ) -> tuple[Tool, ...]:
-        """The tools of the servers that are up, in the config's order and then by name.
+        """The tools of the servers that are up, in the config's order and then by name. None gets a reserved name.
 
         `listed` are the trusted ones of a .mcp.json. One that is no longer among them is stopped.
         """
-        wanted = {name: (config, folder) for name, config in self._config.items()} | dict(listed or {})
+        wanted = {name: (config, self._folder) for name, config in self._config.items()} | dict(listed or {})
         async with self._changing:
             if self._closed:
                 return ()
-            if folder not in self._by_folder and len(self._by_folder) == _FOLDERS_KEPT:
-                oldest = next(iter(self._by_folder))
-                await _stop(self._by_folder[oldest].values())
-                del self._by_folder[oldest]
-            earlier = self._by_folder.get(folder, {})
+            earlier = self._started
             kept = {name: each for name, each in earlier.items() if wanted.get(name) == (each.config, each.folder)}
             await _stop(each for name, each in earlier.items() if name not in kept)
-            self._by_folder.pop(folder, None)
-            servers = self._by_folder[folder] = {
-                name: kept.get(name) or Server(name, *launch, self._notify, self._reserved)
-                for name, launch in wanted.items()
+            servers = self._started = {
+                name: kept.get(name) or Server(name, *launch, self._notify, reserved) for name, launch in wanted.items()
             }
             for server in servers.values():
                 server.start(patient)
@@ -58,8 +47,7 @@ class McpServers:
 
     def describe(self, listed: Mapping[str, bool] | None = None) -> str:
         """`listed` are the servers of a .mcp.json, and whether each is trusted."""
-        started = next(reversed(self._by_folder.values()), {})
-        lines = []
+        started, lines = self._started, []
         for name, trusted in (dict.fromkeys(self._config, True) | dict(listed or {})).items():
             why = "it starts with the first request" if trusted else "it waits for :trust"
             lines.append(started[name].describe() if name in started else f"{one_line(name)}: not started; {why}")
@@ -70,14 +58,11 @@ class McpServers:
     async def stop(self) -> None:
         """Each starts again when its tools are next asked for, and those handed out before then go on working."""
         async with self._changing:
-            await _stop(self._servers())
+            await _stop(self._started.values())
 
     async def aclose(self) -> None:
         self._closed = True
-        await _stop(self._servers())
-
-    def _servers(self) -> list[Server]:
-        return [server for servers in self._by_folder.values() for server in servers.values()]
+        await _stop(self._started.values())
 
 
 async def _stop(servers: Iterable[Server]) -> None:

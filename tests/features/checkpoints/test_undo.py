@@ -247,10 +247,8 @@ async def test_an_edit_that_version_0_1_left_in_a_worktree_is_undone_after_its_a
     async with chatting(project, server.settings(worktree=True), store=store) as chat:
         await chat.send("Hello")
         opened = chat.session._session.chat
-        Checkout(opened.isolation.folder).write({"new": "x"})
-        await opened.transcript.append(
-            Edited(turn=1, path=f"{opened.isolation.folder}/new", before="", after=digest(b"x"))
-        )
+        Checkout(opened.worktree).write({"new": "x"})
+        await opened.transcript.append(Edited(turn=1, path=f"{opened.worktree}/new", before="", after=digest(b"x")))
     async with chatting(project, server.settings(), "latest", store=store) as chat:
         await chat.send(":worktree apply")
         assert "new" in user.files()

@@ -1,10 +1,11 @@
 """One open conversation: its run, its children and its plug-ins."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -12,31 +13,23 @@ from sythoria_tui.agent.confining import Confining
 from sythoria_tui.agent.consent import Consenting, Gate
 from sythoria_tui.agent.loop import Loop, deliver
 from sythoria_tui.agent.pipeline import abandon_open_calls
-from sythoria_tui.agent.plugin import Plugin, Plugins
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.services import Services
+from sythoria_tui.agent.stages import Plugins, Stages
+from sythoria_tui.agent.toolbox import Toolbox
 from sythoria_tui.agent.tree import Tree
 from sythoria_tui.context.prompt import PromptBuilder
-from sythoria_tui.domain.entries import AssistantMessage, NoteToModel, UserMessage
+from sythoria_tui.domain.entries import AssistantMessage, Attachment, NoteToModel, UserMessage
 from sythoria_tui.domain.errors import StoreError
-from sythoria_tui.domain.records import Conversation, RunKind, RunSpec, new_id
+from sythoria_tui.domain.model import ModelChoice
+from sythoria_tui.domain.records import Conversation, Mode, RunKind, RunSpec, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.features.background.plugin import BackgroundCommands
-from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.delegation.plugin import Delegation
-from sythoria_tui.features.file_checks.plugin import LineNumberGuard, OverwriteGuard, SyntaxCheck
-from sythoria_tui.features.goal.plugin import Goal
-from sythoria_tui.features.recall.plugin import recall_tool
-from sythoria_tui.features.teams.plugin import TeamWork
-from sythoria_tui.features.teams.teams import Teams
-from sythoria_tui.features.worktrees.plugin import Isolation
-from sythoria_tui.session.plugins import setup_plugins
-from sythoria_tui.session.selection import Selection
-from sythoria_tui.session.work import Typed
 from sythoria_tui.workspace.attaching.attachments import attach
+
+P = TypeVar("P", bound=Stages)
 
 
 def new_record(project: Path, isolated: bool, follows: str = "") -> Conversation:
@@ -46,53 +39,63 @@ def new_record(project: Path, isolated: bool, follows: str = "") -> Conversation
     )
 
 
-class _Recall(Plugin):
-    def tools(self, run: Run) -> list[Tool]:
-        return [recall_tool(run.transcript)]
+@dataclass(frozen=True)
+class Typed:
+    """A message that waits for the model's next step."""
+
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Choices(Protocol):
+    """What the user has chosen for the next turn."""
+
+    mode: Mode
+
+    @property
+    def current(self) -> ModelChoice: ...
+
+
+@dataclass(frozen=True)
+class Outfit:
+    """What a session gives each of its conversations."""
+
+    services: Services
+    selection: Choices
+    gate: Gate
+    prompt: PromptBuilder
+    plugins: Sequence[Callable[["Chat"], Stages]]
+    hosts_tools: Sequence[Tool] | None
 
 
 class Chat:
     """`records` are the chat's and then its children's. One that is not `stored` is saved with its first entry."""
 
-    def __init__(
-        self,
-        services: Services,
-        records: Sequence[Conversation],
-        stored: bool,
-        selection: Selection,
-        gate: Gate,
-        goal: Goal,
-        prompt: PromptBuilder,
-    ) -> None:
-        self._services, self._selection = services, selection
+    def __init__(self, outfit: Outfit, records: Sequence[Conversation], stored: bool) -> None:
+        services = self.services = outfit.services
+        self.selection, self.gate, self.plugins = outfit.selection, outfit.gate, Plugins()
+        self.worktree = ""  # the folder that stands for the project, while it has one
         record = replace(records[0], state="interrupted") if records[0].state == "running" else records[0]
-        plugins = Plugins()
-        self.run = Run(
-            services, plugins, record, RunSpec(model=selection.current, project=record.project), None, stored
-        )
+        spec = RunSpec(model=self.selection.current, project=record.project)
+        self.run = Run(services, self.plugins, record, spec, None, stored)
         self.id, self.transcript, self.engine = self.run.id, self.run.transcript, self.run.engine
-        self.loop = Loop(plugins, Preambles(prompt, services.toolbox))
+        self.toolbox = Toolbox(self.plugins, outfit.hosts_tools)
+        self.loop = Loop(self.plugins, self.toolbox, Preambles(outfit.prompt, self.toolbox))
         self.tree = Tree(self.run, self.loop, records[1:])
-        self.teams = Teams(self.tree)
-        self.background = BackgroundCommands()
-        self.isolation = Isolation(self.run, self.tree)
-        self.checkpoints = Checkpoints(self.run, self.background, self.isolation)
-        self.confining = Confining(services.settings.sandbox.writable)
-        plugins.add(
-            goal,
-            _Recall(),
-            Delegation(self.tree),
-            TeamWork(self.teams),
-            self.background,
-            SyntaxCheck(),
-            *setup_plugins(self.run, self.checkpoints),
-            OverwriteGuard(),
-            LineNumberGuard(),
-            Consenting(gate, self.confining),
-            self.confining,
-            self.checkpoints,  # after all that may still refuse a call, or change files while closing
-            self.isolation,
-        )
+        self.confining = Confining(services.workspaces)
+        self._by_kind: dict[object, Stages] = {}
+        self.plugins += [*map(self.plugin, outfit.plugins), Consenting(self.gate, self.confining), self.confining]
+        self.toolbox.check(self.run)
+
+    def plugin(self, kind: Callable[["Chat"], P]) -> P:
+        if kind not in self._by_kind:
+            self._by_kind[kind] = kind(self)
+        return cast(P, self._by_kind[kind])
+
+    @property
+    def folder(self) -> str:
+        """Where its next turn works."""
+        return self.worktree or self.record.project
 
     @property
     def record(self) -> Conversation:
@@ -123,7 +126,8 @@ class Chat:
         await self.transcript.load()
         if sent := self.transcript.last_sent:
             self.engine.tokens = sent.tokens
-        await self.teams.load()
+        for plugin in self.plugins:
+            await plugin.load()
 
     async def change(self, **fields: Any) -> None:
         """Changes the record, and saves it unless nothing has been said yet."""
@@ -137,15 +141,15 @@ class Chat:
 
     async def prepare_turn(self) -> None:
         self.transcript.update(state="running")
-        await self.isolation.ensure()
-        available = await self._services.toolbox.available(self._spec(()))
-        self.run.take_spec(self._spec(self._services.toolbox.for_chat(available)))
+        for plugin in self.plugins:
+            await plugin.turn_begins()
+        tools = await self.toolbox.for_chat(self.run, self._spec(()))
+        self.run.take_spec(self._spec(tuple(tool.name for tool in tools)))
         self.tree.allow_new_starts()
 
     async def spec_for(self, kind: RunKind, title: str) -> RunSpec:
         """For a child that the user starts."""
-        known = await self.loop.known_tools(self.run, self._spec(()))
-        tools = [known[name] for name in self._services.toolbox.for_chat(known) if name in known]
+        tools = await self.toolbox.for_chat(self.run, self._spec(()))
         return await self.tree.child_spec(self._spec(()), tools, kind, title)
 
     async def catch_up(self) -> None:
@@ -155,30 +159,36 @@ class Chat:
 
     async def say(self, typed: Typed, pinned: bool = False) -> None:
         """Commits a message, after all that came before it."""
-        added = [text for plugin in self.loop.plugins if (text := await plugin.user_says(typed.text))]
+        for plugin in self.plugins:
+            await plugin.message_came()
+        added = [text for plugin in self.plugins if (text := await plugin.vet_message(typed.text))]
+        added += [text for plugin in self.plugins if (text := await plugin.user_says(typed.text))]
         await uninterrupted(self._commit(typed, pinned, [NoteToModel(text=self.run.clean(text)) for text in added]))
 
     async def opened(self) -> None:
         for child in self.tree.children.values():
-            self._services.emit(child.describe())
-        for plugin in self.loop.plugins:
+            self.services.emit(child.describe())
+        for plugin in self.plugins:
             await plugin.opened()
 
     async def stop_children(self) -> None:
         """Those that still run are left as interrupted."""
         await self.tree.close()
-        await self.background.stop_all()
+        for plugin in self.plugins:
+            await plugin.interrupt()
         await self.engine.drop_summary()
 
     async def close(self) -> None:
         """Its own work has been stopped."""
         await self.stop_children()
-        for plugin in self.loop.plugins:
+        for plugin in self.plugins:
+            await plugin.closing()
+        for plugin in self.plugins:
             await plugin.closed()
         if self.transcript.stored:
             with suppress(StoreError):
-                await self._services.store.save(self.record)  # a summary's usage may have come after the last entry
-            await self._services.store.unlock(self.id)
+                await self.services.store.save(self.record)  # a summary's usage may have come after the last entry
+            await self.services.store.unlock(self.id)
 
     async def _commit(self, typed: Typed, pinned: bool, notes: list[NoteToModel]) -> None:
         run = self.run
@@ -195,10 +205,10 @@ class Chat:
 
     def _spec(self, tools: tuple[str, ...]) -> RunSpec:
         return RunSpec(
-            model=self._selection.current,
+            model=self.selection.current,
             project=str(self.project),
-            worktree=self.isolation.folder,
+            worktree=self.worktree,
             tools=tools,
-            mode=self._selection.mode,
-            max_steps=self._services.settings.max_steps,
+            mode=self.selection.mode,
+            max_steps=self.services.settings.max_steps,
         )

@@ -1,0 +1,140 @@
+"""The stages at which a feature can take part in a conversation.
+
+The stages run in the order in which they stand here. Within one stage, no plug-in may rely on coming before another:
+what must come later has a later stage.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.events import Status
+from sythoria_tui.domain.records import RunSpec
+from sythoria_tui.domain.tools import Tool, ToolOutput
+
+
+class Stages:
+    SERVES_EVERY_HOST: ClassVar[bool] = False  # its tools are also offered beside those that an SDK host names
+
+    # A message of the user's, before it is committed. A SythoriaError refuses it. Any text goes to the model after it.
+
+    async def message_came(self) -> None:
+        """Reads what the later stages go by."""
+
+    async def vet_message(self, text: str) -> str:
+        """Guards. Nothing that the message calls up has run yet."""
+        return ""
+
+    async def user_says(self, text: str) -> str:
+        """The guards have let it through."""
+        return ""
+
+    # A run: the chat for one turn, or a child from each wake.
+
+    async def turn_begins(self) -> None:
+        """Of the chat alone. Its folder may still be chosen."""
+
+    async def run_prepares(self, run: Run) -> None:
+        """Its spec is set. Reads what the later stages go by, and runs nothing."""
+
+    async def run_began(self, run: Run) -> None:
+        """Its tools are not gathered yet."""
+
+    def tools(self, run: Run) -> Sequence[Tool]:
+        """Bound to the run, which gets those that its spec names. The chat's include all that a child may inherit."""
+        return ()
+
+    def halting(self, run: Run) -> str:
+        """Asked before each step. Any text ends the work as partial, and tells the user why."""
+        return ""
+
+    def briefing(self, run: Run) -> str:
+        """What the model should know as it stands now. It is sent when it changes, and after a compaction."""
+        return ""
+
+    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+        """Older turns are about to be replaced."""
+
+    def live_work(self, run: Run) -> str | Sequence[str]:
+        """What a summary turn must hold. Each text gets a fair share of the room."""
+        return ""
+
+    async def shape_child(self, spec: RunSpec, role: str) -> RunSpec:
+        """May narrow what a new child gets."""
+        return spec
+
+    async def stopping(self, run: Run) -> str:
+        """The model has answered without a call. Any text is sent to it, and it goes on."""
+        return ""
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        """However it ended; its record has the state. No cancel cuts this short."""
+
+    # A call. Up to `starting`, a ToolError keeps it from running, and is its result.
+
+    async def rewrite(self, call: Call) -> None:
+        """The only stage that may change the arguments, so that all guards judge what will run."""
+
+    async def before(self, call: Call) -> None:
+        """May add to the call's context."""
+
+    async def vet(self, call: Call) -> None:
+        """Guards: they raise Denied, or insist on a question. Nobody has been asked yet."""
+
+    async def permit(self, call: Call) -> None:
+        """Consent, which also decides whether a command is confined."""
+
+    async def starting(self, call: Call) -> None:
+        """The call is permitted, and runs next."""
+
+    async def wrote(self, call: Call, output: ToolOutput) -> None:
+        """A tool that writes or executes has returned or was stopped. No cancel cuts this short, so it is quick."""
+
+    async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
+        """May add to the output. A cancel skips it."""
+        return output
+
+    async def vet_output(self, call: Call, output: ToolOutput) -> ToolOutput:
+        """Guards: they see the output whole, and give what is recorded. A cancel skips it."""
+        return output
+
+    # The conversation.
+
+    async def load(self) -> None:
+        """It was stored, and its transcript has been read."""
+
+    async def opened(self) -> None:
+        """It has become the session's chat, and clients have been told."""
+
+    def status(self, status: Status) -> Status:
+        """Fills in the fields that are this feature's."""
+        return status
+
+    async def interrupt(self) -> None:
+        """The children have stopped: ends whatever else still runs for them or the chat."""
+
+    async def deleted(self) -> None:
+        """It is being deleted. `closing` and `closed` follow."""
+
+    async def closing(self) -> None:
+        """It is being left. The last stage at which files may change."""
+
+    async def closed(self) -> None:
+        """Lets go of all that it holds."""
+
+
+class Plugins(list[Stages]):
+    """One conversation's."""
+
+    def live_work(self, run: Run) -> list[str]:
+        works = [plugin.live_work(run) for plugin in self]
+        return [text for work in works for text in ([work] if isinstance(work, str) else work) if text]
+
+    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+        for plugin in self:
+            await plugin.compacting(run, manual, focus)
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        for plugin in self:
+            await plugin.run_ended(run, report)

@@ -1,0 +1,1 @@
+"""Saving a conversation as Markdown."""

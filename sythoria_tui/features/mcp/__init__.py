@@ -1,0 +1,1 @@
+"""Listing and restarting the MCP servers."""
