@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +12,14 @@ from acp import schema
 from sythoria_tui.acp.editor import fenced, text_block
 from sythoria_tui.acp.hunks import hunks
 from sythoria_tui.acp.wire import Update
-from sythoria_tui.context.messages import parse_arguments
 from sythoria_tui.domain.consent import ConsentRequest
 from sythoria_tui.domain.entries import InboxItem, ToolResult
 from sythoria_tui.domain.events import CallChanged
 from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.phrases import named_file, phrase_for, read_arguments
 from sythoria_tui.domain.records import CallState
 from sythoria_tui.domain.text import encodable, one_line, printable, visible_controls
 from sythoria_tui.tools.command_output import continued
-from sythoria_tui.tools.read import PATH_ALIASES
 
 Content = (
     schema.ContentToolCallContent
@@ -29,26 +27,6 @@ Content = (
     | schema.TerminalToolCallContent
     | schema.ToolCallContentSession
 )
-# A tool's kind, the verb of its title, and the argument that follows the verb.
-_TOOLS: dict[str, tuple[schema.ToolKind, str, str]] = {
-    "read_file": ("read", "Read", "path"),
-    "skill": ("read", "Load the skill", "name"),
-    "glob": ("search", "Find", "pattern"),
-    "grep": ("search", "Search for", "pattern"),
-    "recall": ("search", "Recall", "query"),
-    "edit_file": ("edit", "Edit", "path"),
-    "write_file": ("edit", "Write", "path"),
-    "apply_patch": ("edit", "Apply a patch", ""),
-    "shell": ("execute", "Run", "command"),
-    "!": ("execute", "Run", "command"),
-    "goal": ("execute", "Check the goal:", "command"),
-    "background": ("execute", "Background command:", "action"),
-    "web_fetch": ("fetch", "Fetch", "url"),
-    "todo": ("think", "Update the plan", ""),
-    "task": ("think", "Investigate:", "description"),
-    "start_subagents": ("think", "Start subagents", ""),
-    "wait_subagents": ("think", "Wait for subagents", ""),
-}
 _STATUSES: dict[CallState, schema.ToolCallStatus] = {
     "waiting": "pending",
     "running": "in_progress",
@@ -124,16 +102,17 @@ class Calls:
 
     def post(self, posted: InboxItem) -> None:
         """A report or mail is shown as a finished call, which keeps it apart from the chat's own answer."""
-        call_id, title, content = self._unique("post"), one_line(posted.title, 200), _text(printable(posted.text))
+        call_id, title, content = (
+            self._unique("post"),
+            one_line(posted.label or posted.title, 200),
+            _text(printable(posted.shown)),
+        )
         self._send(
             schema.ToolCallStart(tool_call_id=call_id, title=title, kind="other", status="completed", content=content)
         )
 
     def replay(self, call: ToolCall) -> None:
-        arguments: dict[str, Any] = {}
-        with suppress(ValueError):
-            arguments = parse_arguments(call.arguments)
-        self._replayed[call.id] = self._start(call.id, call.name, arguments)
+        self._replayed[call.id] = self._start(call.id, call.name, read_arguments(call.arguments))
 
     def replay_result(self, result: ToolResult) -> None:
         if call := self._replayed.pop(result.call_id, None):
@@ -149,18 +128,17 @@ class Calls:
         return name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
 
     def _start(self, call_id: str, tool: str, arguments: dict[str, Any]) -> _Open:
-        kind, verb, about = _TOOLS.get(tool, ("other", tool, ""))
-        subject = {PATH_ALIASES.get(name, name): value for name, value in arguments.items()}.get(about)
-        subject = encodable(subject) if isinstance(subject, str) else ""
+        phrase = phrase_for(tool)
+        path = encodable(named_file(arguments)) if phrase.work in ("read", "edit") else ""
         call = _Open(self._unique(call_id), "pending")
         self._send(
             schema.ToolCallStart(
                 tool_call_id=call.id,
-                title=one_line(f"{verb} {subject}", 200),
+                title=one_line(encodable(phrase.title(arguments)), 200),
                 name=tool,
-                kind=kind,
+                kind=phrase.work,
                 status=call.status,
-                locations=[self._location(subject)] if about == "path" and subject else None,
+                locations=[self._location(path)] if path else None,
                 raw_input=arguments,
             )
         )
@@ -177,7 +155,7 @@ class Calls:
             schema.ToolCallUpdate(
                 tool_call_id=call.id,
                 title=one_line(title, 400),
-                kind="edit" if preview.diff else _TOOLS[event.tool][0] if event.tool in _TOOLS else "other",
+                kind="edit" if preview.diff else phrase_for(event.tool).work,
                 status="pending",
                 content=content,
                 locations=locations or None,

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from sythoria_tui.domain.events import Delta, Event, Text
 from sythoria_tui.domain.model import ReasoningDelta, TextDelta
+from sythoria_tui.domain.records import Phase
 
 
 class Activity:
     def __init__(self, channel: str, emit: Callable[[Event], None], changed: Callable[[], None]) -> None:
         self.label = ""
+        self.phase: Phase = "working"
         self.progress: tuple[int, int] | None = None
         self._channel, self._emit, self._changed = channel, emit, changed
         self._text: list[str] = []
@@ -23,12 +25,12 @@ class Activity:
     def reasoning(self) -> str:
         return "".join(self._reasoning)
 
-    def doing(self, label: str, done: int = 0, total: int = 0) -> None:
-        self.label, self.progress = label, (done, total) if total else None
+    def doing(self, label: str, done: int = 0, total: int = 0, phase: Phase = "working") -> None:
+        self.label, self.phase, self.progress = label, phase, (done, total) if total else None
         self._changed()
 
     def idle(self) -> None:
-        self.label, self.progress = "", None
+        self.label, self.phase, self.progress = "", "working", None
 
     def streamed(self, piece: TextDelta | ReasoningDelta) -> None:
         if isinstance(piece, ReasoningDelta):

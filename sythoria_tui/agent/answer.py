@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.written_calls import ReplyFilter
-from sythoria_tui.domain.asides import CALLS_LEFT_OVER
 from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported
 from sythoria_tui.domain.events import Retry
@@ -48,13 +47,13 @@ async def ask(run: Run, preambles: Preambles, allow_calls: bool, grammar: str = 
     run.services.spending.allow_request(model)
     run.transcript.update(requests=run.record.requests + 1)
     while True:
-        run.doing("Thinking")
+        run.doing("Thinking", phase="model")
         budget = run.engine.budget(model, has_tools=bool(run.rights.permitted()))
         preamble, tools = await preambles.next_for(run, model.name, budget)
         preamble = replace(preamble, tools=()) if grammar else preamble
         request = replace(await run.engine.prepare(model, preamble, run.turn, allow_calls), grammar=grammar)
         run.services.spending.allow_request(model)  # a summary may have been paid for meanwhile
-        run.doing("Thinking")
+        run.doing("Thinking", phase="model")
         try:
             answer, completion = await _answer(run, model, request)
         except ContextOverflow as error:
@@ -110,7 +109,8 @@ async def _answer(run: Run, model: ReadyModel, request: Request) -> tuple[Assist
         await run.transcript.append(answer)
         if calls and len(completion.calls) > most:
             title = f"Only the first {most} of {len(completion.calls)} calls were taken"
-            await run.post(InboxItem(kind="event", title=title, text=CALLS_LEFT_OVER))
+            advice = "Make the others in later steps."
+            await run.post(InboxItem(kind="event", title=title, text=advice, advice=advice))
         return answer, completion
     finally:
         run.activity.void_stream()

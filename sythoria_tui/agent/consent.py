@@ -47,7 +47,7 @@ class Consenting(Stages):
             return
         if not self._gate.ask:
             raise await self._nobody_to_ask(call)
-        call.run.doing(f"Waiting for consent: {one_line(preview.title, 60)}")
+        call.run.doing(f"Waiting for consent: {one_line(preview.title, 60)}", phase="question")
         call.reporter.report("waiting", consent=self._request(call, preview, offer))
         async with self._gate.asking:
             while (offer := await self._lacking(call)) is not None:  # an earlier answer may cover it

@@ -21,6 +21,7 @@ from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError
 from sythoria_tui.domain.events import Output
 from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.phrases import phrase_for
 from sythoria_tui.domain.records import CallState, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
@@ -150,7 +151,7 @@ class Pipeline:
     async def _starting(self, call: Call) -> None:
         for plugin in self._plugins:
             await plugin.starting(call)
-        call.run.doing(_label(call.reporter))
+        call.run.doing(one_line(phrase_for(call.reporter.tool).title(call.reporter.arguments), 60), phase="tool")
         call.reporter.report("running")
 
     async def _run(self, call: Call) -> ToolOutput:
@@ -158,7 +159,7 @@ class Pipeline:
             returned = await call.tool.run(call.arguments, call.context)
             call.output = returned if isinstance(returned, ToolOutput) else ToolOutput(str(returned))
         except Stopped as stopped:
-            call.output = _Partial(stopped.output.text, is_error=True, shape=stopped.output.shape)
+            call.output = _Partial(*msgspec.structs.astuple(stopped.output))
             raise
         except Exception as error:
             call.output = _failure(call.run, error)
@@ -249,16 +250,13 @@ def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
         excerpt=output.excerpt,
         images=output.images,
         addendum=run.clean("\n".join(ending.addenda)),
+        cancelled=ending.state == "cancelled",
+        details=output.details,
+        advice=run.clean(output.advice),
     )
 
 
 async def _record(reporter: CallReporter, state: CallState, result: ToolResult) -> None:
     await reporter.run.transcript.append(result)
-    _log.debug("Run %s: %s %s", reporter.run.id, _label(reporter), state)
+    _log.debug("Run %s: %s %s", reporter.run.id, reporter.tool, state)
     reporter.report(state, result.text)
-
-
-def _label(reporter: CallReporter) -> str:
-    """The tool's name and its first argument."""
-    first = next(iter(reporter.arguments.values()), "")
-    return one_line(f"{reporter.tool} {first if isinstance(first, str) else ''}", 60)

@@ -19,7 +19,7 @@ from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, Note
 from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.events import Appended, Context, Error, Notice, RunActivity, RunChanged, UsageChanged
 from sythoria_tui.domain.model import ReadyModel, Usage
-from sythoria_tui.domain.records import Conversation, RunSpec, Totals
+from sythoria_tui.domain.records import Conversation, Phase, RunSpec, Totals
 from sythoria_tui.domain.settings import MAX_STEPS
 from sythoria_tui.domain.text import encodable, redacted
 from sythoria_tui.domain.tools import ToolContext, ToolOutput, nothing_denied
@@ -133,8 +133,8 @@ class Run:
             str(error) if isinstance(error, SythoriaError) else f"Unexpected {type(error).__name__}: {error}"
         )
 
-    def doing(self, activity: str, done: int = 0, total: int = 0) -> None:
-        self.activity.doing(activity, done, total)
+    def doing(self, activity: str, done: int = 0, total: int = 0, phase: Phase = "working") -> None:
+        self.activity.doing(activity, done, total, phase)
 
     async def post(self, posted: InboxItem) -> None:
         await self.transcript.append(posted)

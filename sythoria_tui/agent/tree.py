@@ -16,6 +16,7 @@ from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.run import CHILD_REQUESTS, Run
 from sythoria_tui.agent.toolbox import inherited
 from sythoria_tui.agent.worker import Work, all_ended
+from sythoria_tui.domain.details import Reported
 from sythoria_tui.domain.entries import AssistantMessage, InboxItem, NoteToUser, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError
 from sythoria_tui.domain.events import Error
@@ -250,7 +251,16 @@ class Tree:
         record = run.record
         if state != "interrupted":
             title = f"Report of {run.spec.kind} {run.id}, {record.title}: {state}"
-            await run.parent.post(InboxItem(kind="report", title=title, text=findings, sender=run.id, team=record.team))
+            report = InboxItem(
+                kind="report",
+                title=title,
+                text=findings,
+                sender=run.id,
+                team=record.team,
+                details=Reported(run.spec.kind, record.title, state),
+                by_user=run.spec.kind == "task",
+            )
+            await run.parent.post(report)
         run.transcript.update(state=state, seconds=record.seconds + run.worker.stop_clock())
         await run.transcript.append()
         await self._loop.plugins.run_ended(run, findings)

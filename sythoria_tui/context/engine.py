@@ -34,10 +34,10 @@ from sythoria_tui.context.view import View, request_for
 from sythoria_tui.domain.entries import Attachment, Correction, Cut, Dropped, Kept, Preamble, Sent
 from sythoria_tui.domain.errors import ContextOverflow
 from sythoria_tui.domain.model import ReadyModel, Request, Usage
+from sythoria_tui.domain.records import Phase
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.views import RequestReport
 
-WAITING = "Waiting for the summary"
 _FILES_REREAD = 5
 
 
@@ -59,7 +59,7 @@ class Surroundings(Protocol):
 
     async def remark_once(self, text: str) -> None: ...
 
-    def doing(self, activity: str) -> None: ...
+    def doing(self, activity: str, *, phase: Phase) -> None: ...
 
     def spend(self, usage: Usage) -> None: ...
 
@@ -245,9 +245,9 @@ class ContextEngine:
             if may_start and self._may_summarize and await self._falls_short(attempt, view):
                 pending.start(partial(self._write_summary, view, view.fresh_from, budget))
             if pending.worth_waiting and await self._falls_short(attempt, view):
-                self._run.doing(WAITING)
+                self._run.doing("Waiting for the summary", phase="summary")
                 await pending.wait()
-                self._run.doing("Thinking")
+                self._run.doing("Thinking", phase="model")
         return await self._archived(attempt, view, pending.take())
 
     async def _falls_short(self, attempt: Callable[[Materials], Assembly], view: View) -> bool:

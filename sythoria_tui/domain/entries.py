@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.model import Image, Opaque, ToolCall, ToolSpec, Usage
 from sythoria_tui.domain.text import compact_number, counted
 
@@ -64,6 +65,13 @@ class ToolResult(_Entry, frozen=True, tag="result"):
     excerpt: Excerpt | None = None
     images: tuple[Image, ...] = ()
     addendum: str = ""  # for the model alone, after the text: a folder's instructions, a hook's words, a warning
+    cancelled: bool = False
+    details: Details | None = None
+    advice: str = ""  # the end of the text, where that is for the model alone
+
+    @property
+    def shown(self) -> str:
+        return self.text.removesuffix(self.advice).rstrip()
 
 
 class InboxItem(_Entry, frozen=True, tag="posted"):
@@ -74,6 +82,19 @@ class InboxItem(_Entry, frozen=True, tag="posted"):
     text: str
     sender: str = ""  # a run's id
     team: str = ""
+    details: Details | None = None
+    advice: str = ""  # the end of the text, where that is for the model alone
+    label: str = ""  # the title for the user, where it differs
+    by_user: bool = False  # the user did it or asked for it
+
+    @property
+    def shown(self) -> str:
+        return self.text.removesuffix(self.advice).rstrip()
+
+
+def users_deed(deed: str, text: str = "") -> InboxItem:
+    """Tells a run what the user did, such as "discarded the worktree's changes"."""
+    return InboxItem(kind="event", title=f"The user {deed}", label=f"You {deed}", text=text, by_user=True)
 
 
 class NoteToModel(_Entry, frozen=True, tag="note"):

@@ -6,7 +6,19 @@ from msgspec import Struct
 
 from sythoria_tui.domain.consent import ConsentRequest
 from sythoria_tui.domain.entries import Entry
-from sythoria_tui.domain.records import CallState, Item, Mail, Member, Mode, RunKind, RunState, Shortfall, Todo, Totals
+from sythoria_tui.domain.records import (
+    CallState,
+    Item,
+    Mail,
+    Member,
+    Mode,
+    Phase,
+    RunKind,
+    RunState,
+    Shortfall,
+    Todo,
+    Totals,
+)
 
 
 class Event(Struct, frozen=True, tag_field="type"):
@@ -142,6 +154,7 @@ class Status(Event, frozen=True, tag="status", kw_only=True):
     folder: str = ""  # where the work is done: the project, or what stands for it in a worktree
     busy: bool = False  # there is something for Esc to stop
     activity: str = ""  # what the chat is waiting for
+    phase: Phase = "working"  # of the activity
     progress: tuple[int, int] | None = None  # done and total, of the activity
     summarizing: bool = False
     queued: tuple[str, ...] = ()  # typed, and not yet sent

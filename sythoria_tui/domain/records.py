@@ -12,6 +12,7 @@ RunKind = Literal["chat", "investigator", "task", "specialist", "subagent"]
 RunState = Literal["queued", "running", "done", "partial", "failed", "cancelled", "interrupted"]
 ItemState = Literal["todo", "doing", "done"]
 CallState = Literal["waiting", "running", "done", "failed", "denied", "cancelled"]
+Phase = Literal["working", "model", "tool", "summary", "question"]  # what a busy run waits for
 Shortfall = Literal["steps", "goal", "budget", "stuck", "length", "refused"]
 _ID_CHARACTERS = "bcdfghjkmnpqrstvwx23456789"
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from msgspec import Struct
 
 from sythoria_tui.domain.confinement import Confinement
+from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.entries import Excerpt, Shape
 from sythoria_tui.domain.model import Image
 
@@ -52,6 +53,8 @@ class ToolOutput(Struct, frozen=True):
     change: FileChange | None = None
     excerpt: Excerpt | None = None
     images: tuple[Image, ...] = ()
+    details: Details | None = None
+    advice: str = ""  # the end of the text, where that is for the model alone
 
 
 class Preview(Struct, frozen=True):
@@ -72,7 +75,7 @@ class Background(Protocol):
 
     def check_room(self) -> None: ...
 
-    async def adopt(self, running: Any) -> str:
+    async def adopt(self, running: Any) -> ToolOutput:
         """Takes a RunningCommand, and gives the call's result."""
 
 

@@ -139,6 +139,7 @@ class Session:
             folder=chat.folder,
             busy=self.work.busy,
             activity=chat.run.activity.label if self.work.busy else "",
+            phase=chat.run.activity.phase if self.work.busy else "working",
             progress=chat.run.activity.progress if self.work.busy else None,
             summarizing=chat.engine.summarizing,
             queued=self.work.queued,

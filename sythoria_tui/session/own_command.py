@@ -19,7 +19,17 @@ async def run_own_command(chat: Chat, command: str, beside_other_work: bool) -> 
 
     async def keep(state: CallState, output: ToolOutput) -> None:
         reporter.report(state, text := run.clean(output.text))
-        await run.post(InboxItem(kind="command", title=f"The user ran: {command}", text=text))
+        await run.post(
+            InboxItem(
+                kind="command",
+                title=f"The user ran: {command}",
+                label=f"You ran {command}",
+                text=text,
+                details=output.details,
+                advice=run.clean(output.advice),
+                by_user=True,
+            )
+        )
         chat.plugin(Isolation).recount()
 
     if not beside_other_work:

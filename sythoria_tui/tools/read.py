@@ -79,7 +79,7 @@ def _read(arguments: ReadArguments, context: ToolContext) -> ToolOutput:
     check_not_a_key(reading.text, path, context)
     text = as_shown(reading.text, context.secrets)
     if not text:
-        return ToolOutput(EMPTY_NOTE, path=name)
+        return ToolOutput(EMPTY_NOTE, path=name, advice=EMPTY_NOTE)
     total = line_count(text)
     first = max(1, arguments.offset if arguments.offset >= 0 else total + 1 + arguments.offset)
     if first > total:

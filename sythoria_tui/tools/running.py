@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sythoria_tui.domain.confinement import Launch
+from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import encodable, redacted
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
@@ -19,6 +20,7 @@ from sythoria_tui.tools.command_output import CommandOutput
 from sythoria_tui.workspace.files.whole import explained
 
 _LONGEST_COMMAND = 100_000  # Linux takes 128 KiB in one argument
+_STOPPED = Exit("stopped")
 _PIECE_SECONDS = 0.05
 _LAST_OUTPUT_SECONDS = 2  # a process that is not ours may have been handed the pipe
 _NEVER_ASK = {
@@ -87,20 +89,22 @@ class RunningCommand:
         """All so far, or both ends of more than a mebibyte. Any thread may ask."""
         return self._output.text(ended=False) if self._whole_output is None else self._whole_output
 
-    def result(self, if_stopped: str = "Stopped before it ended.") -> ToolOutput:
-        """The output, with a last line that says how it ended."""
+    def result(self, cut_short: Exit = _STOPPED, words: str = "Stopped before it ended.") -> ToolOutput:
+        """The output, with a last line that says how it ended. The arguments serve where it was stopped."""
         text, code = self.output(), self.code
         if not self._ended.is_set():
-            notes = ["Still running."]
+            details, notes = Exit("running"), ["Still running."]
         elif code is None or self._ending is None:
-            notes = [if_stopped]
+            details, notes = cut_short, [words]
         else:
+            details = Exit("exited", code)
             notes = ["Background processes were stopped: none outlives its command."] * self._ending.left_processes
-            notes.append(f"exit code {code}" if code >= 0 else f"killed by signal {-code}")
+            notes.append(details.words or "exit code 0")
         if self._confinement and self._ended.is_set():
             notes = [*filter(None, [self._confinement.hint(text, code != 0)]), *notes]
-        text += "\n" * (text[-1:] not in ("", "\n")) + "\n".join(f"[{note}]" for note in self._notes + notes)
-        return ToolOutput(text, is_error=self._ended.is_set() and code != 0, shape="output")
+        advice = "\n".join(f"[{note}]" for note in self._notes + notes)
+        text += "\n" * (text[-1:] not in ("", "\n")) + advice
+        return ToolOutput(text, self._ended.is_set() and code != 0, "output", details=details, advice=advice)
 
     def _run(self) -> None:
         try:

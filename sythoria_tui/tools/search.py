@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 
+from sythoria_tui.domain.details import Found
+from sythoria_tui.domain.entries import Shape
 from sythoria_tui.domain.text import counted, encodable, redacted
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.line_search import LineSearch
@@ -57,9 +59,14 @@ async def _glob(arguments: GlobArguments, context: ToolContext) -> ToolOutput:
 def _list(arguments: GlobArguments, context: ToolContext, stop: Stop) -> ToolOutput:
     files = _files(_existing(arguments.path, context), arguments.pattern, context, stop)
     rows = list(islice(files, _MOST_PATHS))
-    if more := sum(1 for _ in files):
-        rows.append(f"[And {counted(more, 'more file')}. Narrow the pattern or the path.]")
-    return ToolOutput(encodable("\n".join(rows)) or f"No files match. {_IGNORED_NOTE}")
+    more = sum(1 for _ in files)
+    advice = f"[And {counted(more, 'more file')}. Narrow the pattern or the path.]" if more else ""
+    return _output(rows, advice if rows else f"No files match. {_IGNORED_NOTE}", Found(len(rows) + more))
+
+
+def _output(rows: list[str], advice: str, found: Found, shape: Shape = "text") -> ToolOutput:
+    text = encodable("\n".join([*rows, advice] if advice else rows))
+    return ToolOutput(text, shape=shape, details=found, advice=encodable(advice))
 
 
 async def _grep(arguments: GrepArguments, context: ToolContext) -> ToolOutput:
@@ -78,27 +85,29 @@ def _search(arguments: GrepArguments, context: ToolContext, stop: Stop) -> ToolO
             text = decode(read_bytes(start, context, LARGEST_FILE), context.legacy_encoding)
         check_not_a_key(text, start, context)
         texts = iter([(shown(start, context), redacted(text, context.secrets))])
-    hits = _rows(texts, search, min(max(arguments.context, 0), _MOST_CONTEXT))
-    rows = list(islice(hits, _MOST_HITS + 1)) or [f"No matches. {_IGNORED_NOTE}"]
-    if len(rows) > _MOST_HITS:
-        rows[-1] = f"[Stopped at {_MOST_HITS} lines. Narrow the pattern, the path or the glob.]"
+    rows = list(islice(_rows(texts, search, min(max(arguments.context, 0), _MOST_CONTEXT)), _MOST_HITS + 1))
+    notes = [] if rows else [f"No matches. {_IGNORED_NOTE}"]
+    if more := len(rows) > _MOST_HITS:
+        rows.pop()
+        notes.append(f"[Stopped at {_MOST_HITS} lines. Narrow the pattern, the path or the glob.]")
     elif too_large:
-        rows.append(
+        notes.append(
             f"[{counted(len(too_large), 'file')} over {size_text(LARGEST_FILE)} not searched: "
             f"{', '.join(too_large[:5])}. Use a shell command.]"
         )
-    return ToolOutput(encodable("\n".join(rows)), shape="search")
+    hits = [name for name, _ in rows if name]
+    return _output([row for _, row in rows], "\n".join(notes), Found(len(set(hits)), len(hits), more), "search")
 
 
-def _rows(texts: Iterator[tuple[str, str]], search: LineSearch, around: int) -> Iterator[str]:
-    """As grep prints them."""
+def _rows(texts: Iterator[tuple[str, str]], search: LineSearch, around: int) -> Iterator[tuple[str, str]]:
+    """As grep prints them, each after its file's name if it is a hit."""
     previous = None
     for name, text in texts:
         for number, line, is_hit in search.lines(name, text, around):
             if around and previous not in (None, (name, number - 1)):
-                yield "--"
+                yield "", "--"
             previous = name, number
-            yield f"{name}:{number}:{line}" if is_hit else f"{name}-{number}-{line}"
+            yield (name, f"{name}:{number}:{line}") if is_hit else ("", f"{name}-{number}-{line}")
 
 
 def _existing(name: str, context: ToolContext) -> Path:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Background, Preview, Scope, Tool, ToolContext, ToolOutput
@@ -64,19 +65,20 @@ async def _attend(
 ) -> ToolOutput:
     try:
         if background and (leave_at_once or await _is_sent_away(running, seconds, background)):
-            return ToolOutput(await background.adopt(running))
+            return await background.adopt(running)
         if not background:
             await running.wait(seconds)
         await running.stop()
     except asyncio.CancelledError as cancel:
         with suppress(asyncio.CancelledError):
             await running.stop()
-        raise Stopped(running.result("Cancelled by the user before it ended.")) from cancel
+        raise Stopped(running.result(Exit("cancelled"), "Cancelled by the user before it ended.")) from cancel
     except Exception:
         await running.stop()
         raise
     advice = "raise the timeout" + ", or for a server or watcher pass background=true" * bool(background)
-    return running.result(f"Timed out after {seconds:g} s, and was stopped. If it needs longer, {advice}.")
+    words = f"Timed out after {seconds:g} s, and was stopped. If it needs longer, {advice}."
+    return running.result(Exit("timed_out", seconds=seconds), words)
 
 
 async def _is_sent_away(running: RunningCommand, seconds: float, background: Background) -> bool:

@@ -36,7 +36,7 @@ from sythoria_tui.ui.chat.output import OpenCalls
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.chat.welcome import Welcome
 from sythoria_tui.ui.host import Host
-from sythoria_tui.ui.panes.activity import SUMMARY_WAIT, ActivityLine
+from sythoria_tui.ui.panes.activity import ActivityLine
 from sythoria_tui.ui.panes.board import TeamBoard
 from sythoria_tui.ui.panes.layout import Panes
 from sythoria_tui.ui.panes.states import ACTIVE
@@ -156,7 +156,7 @@ class MainScreen(Screen[None]):
 
     def send(self, text: str) -> None:
         link = self.app.link
-        if not text.strip() and link.status.activity.startswith(SUMMARY_WAIT):
+        if not text.strip() and link.status.phase == "summary":
             link.act(":skip")
         elif text.strip() or link.status.can_continue:
             link.send(text if text.strip() else "")

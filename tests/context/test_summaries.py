@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from sythoria_tui.context import pending
-from sythoria_tui.context.engine import WAITING
 from sythoria_tui.domain.entries import AssistantMessage, Cut, NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.model import ToolCall
 from tests.support.bare_engine import Summarizer, bare_run
@@ -21,9 +20,9 @@ def slow(server):
 
 
 async def talk_until_it_waits(chat):
-    while chat.session.status.activity != WAITING:
+    while chat.session.status.phase != "summary":
         await chat.session.submit("More.")
-        await until(lambda: not chat.session.status.busy or chat.session.status.activity == WAITING)
+        await until(lambda: not chat.session.status.busy or chat.session.status.phase == "summary")
 
 
 async def test_a_run_waits_for_its_summary_and_says_so(project, server, slow, monkeypatch):

@@ -12,7 +12,7 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
-from sythoria_tui.domain.asides import NEW_OUTPUT
+from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import StoreError, ToolError, UsageError
 from sythoria_tui.domain.events import Output, RunChanged
@@ -86,7 +86,7 @@ class BackgroundCommands(Plugin):
         self.check_room()
         (self._foreground.get(run) or next(iter(self._foreground.values()))).set()
 
-    def adopt(self, owner: Run, running: RunningCommand) -> str:
+    def adopt(self, owner: Run, running: RunningCommand) -> ToolOutput:
         self.check_room()
         command = BackgroundCommand(new_id(6), owner, running)
         self.by_id[command.id] = command
@@ -96,8 +96,9 @@ class BackgroundCommands(Plugin):
         owner.services.emit(command.describe())
         self._watchers.add(watcher := asyncio.create_task(self._watch(command)))
         watcher.add_done_callback(self._watchers.discard)
-        so_far = _last_lines(running.output())
-        return f"{so_far}\n[Running in the background as {command.id}. You will be told when it ends.]".lstrip()
+        advice = f"[Running in the background as {command.id}. You will be told when it ends.]"
+        text = f"{_last_lines(running.output())}\n{advice}".lstrip()
+        return ToolOutput(text, details=Exit("background", id=command.id), advice=advice)
 
     async def stop_all(self, worktree_only: bool = False) -> None:
         chosen = [command for command in self.active if command.owner.spec.worktree or not worktree_only]
@@ -147,8 +148,16 @@ class BackgroundCommands(Plugin):
             how = "was stopped" if code is None else f"ended with exit code {code}"
             news = await asyncio.to_thread(_news, running.output(), failed=bool(code))
             title = f"Background command {command.id} {how}: {command.title}"
+            posted = InboxItem(
+                kind="command",
+                title=title,
+                text=owner.clean(news),
+                sender=command.id,
+                label=f"Background command {command.id}: {command.title}",
+                details=Exit("stopped" if code is None else "exited", code),
+            )
             with suppress(StoreError):  # its row still says how it ended
-                await owner.post(InboxItem(kind="command", title=title, text=owner.clean(news), sender=command.id))
+                await owner.post(posted)
         finally:
             command.ended = time.monotonic()
             command.state = "cancelled" if running.code is None else "failed" if running.code else "done"
@@ -170,8 +179,10 @@ class BackgroundCommands(Plugin):
         start = command.shown if command.shown <= len(output) < _WHOLE_OUTPUT else 0
         command.shown = output.rfind("\n") + 1  # an unfinished line may still change
         posts = tuple(post.seq for post in run.transcript.inbox.values() if post.sender == command.id)
-        text = NEW_OUTPUT * (start > 0) + result.text[start:]
-        return Delivery(text, is_error=command.state == "failed", shape="output", delivers=posts)
+        text = "[New output:]\n" * (start > 0) + result.text[start:]
+        return Delivery(
+            text, command.state == "failed", "output", details=result.details, advice=result.advice, delivers=posts
+        )
 
 
 @dataclass(frozen=True)
@@ -185,7 +196,7 @@ class _Handover:
     def check_room(self) -> None:
         self.commands.check_room()
 
-    async def adopt(self, running: RunningCommand) -> str:
+    async def adopt(self, running: RunningCommand) -> ToolOutput:
         return self.commands.adopt(self.run, running)
 
 

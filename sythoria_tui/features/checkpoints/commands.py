@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.entries import InboxItem, users_deed
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
@@ -30,7 +30,7 @@ async def _ready(session: Host, command: str) -> Undoing:
 
 
 async def _tell(session: Host, verb: str, report: Report) -> InboxItem:
-    posted = InboxItem(kind="event", title=f"The user {verb} the changes to {report.amount}", text=report.listing)
+    posted = users_deed(f"{verb} the changes to {report.amount}", report.listing)
     await session.chat.run.post(posted)
     await session.plugin(Isolation).paths()
     return posted
@@ -73,9 +73,7 @@ async def _go_back(session: Host, undoing: Undoing, back: int, part: str) -> Non
     news = None
     if part == "chat":
         if files := await undoing.files_since(back):
-            news = InboxItem(
-                kind="event", title="The user rewound the chat. These files keep later changes", text=files
-            )
+            news = users_deed("rewound the chat. These files keep later changes", files)
     elif report := await undoing.rewind(back):
         news = await _tell(session, "undid", report)
     elif part == "files":

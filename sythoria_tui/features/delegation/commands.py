@@ -124,7 +124,7 @@ async def _message(session: Host, text: str) -> None:
     await run.transcript.load()
     if len(run.transcript.inbox) >= MAX_UNREAD:
         raise UsageError(f"Not sent: {run.record.title} has {MAX_UNREAD} unread messages.")
-    await session.chat.tree.post(run, InboxItem(kind="mail", title="Message from the user", text=message))
+    await session.chat.tree.post(run, InboxItem(kind="mail", title="Message from the user", text=message, by_user=True))
     await renew_and_wake(session, run)
 
 

@@ -14,17 +14,18 @@ from sythoria_tui.agent.pipeline import Pipeline
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
+from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.entries import InboxItem, NoteToModel, ToolResult
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.events import Status
 from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.tools import ToolOutput
 from sythoria_tui.tools.running import check_command
 from sythoria_tui.tools.shell import SHELL
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, read_limited
 
-# The shell's codes for "not executable" and "not found", and its words for a command line that it cannot parse.
-_CANNOT_START = re.compile(r"\[exit code 12[67]\]\Z|\A\S*sh: -c: line \d+: ")
-_TIMED_OUT = re.compile(r"\[Timed out after (.+?),[^\n]*\Z")
+_CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
+_BAD_SYNTAX = re.compile(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
 _FEWEST_TOKENS, _MOST_TOKENS = 300, 3000
 _BEFORE_FAILING = "[The work is done when this command succeeds: {command}\nIt fails now:]\n{failures}"
 _BEFORE_PASSING = "[This command succeeds now, and must still succeed when the work is done: {command}]"
@@ -66,6 +67,7 @@ class GoalChecks:
         self.told = 0  # the message that last gave them to the model
         self._goal, self._run, self._pipeline = goal, run, pipeline
         self._could_not_start = False
+        self._ending = ToolOutput("")  # of its last run
         self._entries_at_last_try = len(run.transcript.entries)
         self.named: dict[str, str] = {}  # the files that it may name, as its last run left them
 
@@ -85,7 +87,14 @@ class GoalChecks:
         if not passed:
             await self._tell("The goal still fails", command, failures, _STILL_FAILING + advice)
             return False
-        await self._run.post(InboxItem(kind="command", title=f"The goal is met: {one_line(command, 200)}", text=""))
+        await self._run.post(
+            InboxItem(
+                kind="command",
+                title=f"The goal is met: {one_line(command, 200)}",
+                text="",
+                details=self._ending.details,
+            )
+        )
         if self._goal.command == command:
             self._goal.clear()
         return True
@@ -114,10 +123,13 @@ class GoalChecks:
         if ending.output.shape != "output" and self.applies:
             raise SythoriaError(f"The goal could not be run. {text}")
         self.named = await asyncio.to_thread(_digests, _words(command), Path(run.spec.folder))
-        if limit := _TIMED_OUT.search(text):
-            text = f"{text[: limit.start()]}[It did not end within {limit[1]}, and was stopped.]"
-            await run.remark_once(f"The goal timed out after {limit[1]}. If it needs longer, raise command_timeout.")
-        could_not_start = bool(_CANNOT_START.search(text))
+        exited, advice = ending.output.details, run.clean(ending.output.advice)
+        if isinstance(exited, Exit) and exited.how == "timed_out":
+            limit, text = f"{exited.seconds:g} s", text.removesuffix(advice)
+            text += (advice := f"[It did not end within {limit}, and was stopped.]")
+            await run.remark_once(f"The goal timed out after {limit}. If it needs longer, raise command_timeout.")
+        self._ending = ToolOutput("", details=exited, advice=advice)
+        could_not_start = (isinstance(exited, Exit) and exited.code in _CANNOT_START) or bool(_BAD_SYNTAX.match(text))
         self.hopeless, self._could_not_start = could_not_start and self._could_not_start, could_not_start
         room = min(max(run.tool_context().result_tokens, _FEWEST_TOKENS), _MOST_TOKENS)
         passed = ending.state == "done"
@@ -127,7 +139,13 @@ class GoalChecks:
 
     async def _tell(self, title: str, command: str, failures: str, for_model: str) -> None:
         transcript, command = self._run.transcript, self._run.clean(command)
-        posted = InboxItem(kind="command", title=f"{title}: {one_line(command, 200)}", text=failures)
+        posted = InboxItem(
+            kind="command",
+            title=f"{title}: {one_line(command, 200)}",
+            text=failures,
+            details=self._ending.details,
+            advice=self._ending.advice,
+        )
         (placed,) = await transcript.append(posted)
         note = NoteToModel(text=for_model.format(command=command, failures=failures), delivers=placed.seq)
         self.told = (await transcript.append(note))[0].seq

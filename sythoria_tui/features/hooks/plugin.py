@@ -192,7 +192,11 @@ def _update(call: Call, inputs: _Inputs) -> None:
 def _response(call: Call, output: ToolOutput) -> dict[str, Any]:
     text = call.run.clean(output.text)
     if call.scope.kind == "command":
-        return {"stdout": text.removesuffix("[exit code 0]").rstrip("\n"), "stderr": "", "interrupted": False}
+        return {
+            "stdout": (text if output.is_error else text.removesuffix(call.run.clean(output.advice))).rstrip("\n"),
+            "stderr": "",
+            "interrupted": False,
+        }
     path = {"filePath": str(call.context.root / output.path)} if output.path else {}
     return {**path, "success": True, "content": text}
 

@@ -53,12 +53,12 @@ class HookRunner:
             task.add_done_callback(self._detached.discard)
         if not (awaited := [hook for hook in hooks if not hook.detached]):
             return Reply()
-        before = run.activity.label
+        before, phase = run.activity.label, run.activity.phase
         run.doing(f"{awaited[0].event} hook: {one_line(awaited[0].command, 50)}")
         try:
             return await self._all(run, awaited, data)
         finally:
-            run.doing(before)
+            run.doing(before, phase=phase)
 
     async def close(self) -> None:
         if self._detached:

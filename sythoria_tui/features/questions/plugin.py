@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.domain.asides import USER_ANSWERED
+from sythoria_tui.domain.details import Answered
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line, printable
-from sythoria_tui.domain.tools import Arguments, Question, Tool, ToolContext
+from sythoria_tui.domain.tools import Arguments, Question, Tool, ToolContext, ToolOutput
 
 _MOST_OPTIONS = 9
 _LONGEST_OPTION = 300
@@ -49,7 +49,7 @@ def _label(option: object) -> object:
     return ": ".join(str(option[name]) for name in ("label", "description") if option.get(name))
 
 
-async def _ask(run: Run, arguments: _Ask, _: ToolContext) -> str:
+async def _ask(run: Run, arguments: _Ask, _: ToolContext) -> ToolOutput:
     text = printable(run.clean(arguments.question)).strip()
     options = tuple(
         filter(None, dict.fromkeys(one_line(run.clean(each), _LONGEST_OPTION) for each in arguments.options))
@@ -58,10 +58,15 @@ async def _ask(run: Run, arguments: _Ask, _: ToolContext) -> str:
         raise ToolError(
             f"Give a question of 1 to {_LONGEST_QUESTION:,} characters, and at most {_MOST_OPTIONS} options."
         )
-    run.doing("Waiting for your answer")
+    run.doing("Waiting for your answer", phase="question")
     ask = run.services.person.ask
     answer = await ask(Question(text, options)) if ask else None
-    return USER_ANSWERED + answer if answer else "The user gave no answer. Decide yourself, and say what you chose."
+    said = (
+        f"The user answered: {answer}"
+        if answer
+        else "The user gave no answer. Decide yourself, and say what you chose."
+    )
+    return ToolOutput(said, details=Answered(run.clean(answer or "")))
 
 
 PLUGINS = (Questions,)

@@ -44,7 +44,7 @@ def recall_tool(transcript: Transcript) -> Tool:
         if number := re.fullmatch(r"#([0-9]{1,9})", query):
             entry = entries[int(number[1]) - 1] if 0 < int(number[1]) <= len(entries) else None
             if isinstance(entry, MessageEntry):
-                return ToolOutput(await asyncio.to_thread(_page, entry, arguments.offset, room), shape="report")
+                return await asyncio.to_thread(_page, entry, arguments.offset, room)
         words = list(dict.fromkeys(re.findall(r"\w+", query)))[:_WORDS]
         ranked = await transcript.store.search(transcript.record.id, words, _HITS * 4)
         return ToolOutput(await asyncio.to_thread(_hits, entries, query, words, ranked, room), shape="report")
@@ -57,7 +57,7 @@ def _cost(text: str) -> int:
     return measure(text).worst
 
 
-def _page(entry: MessageEntry, offset: int, room: int) -> str:
+def _page(entry: MessageEntry, offset: int, room: int) -> ToolOutput:
     text = full_text(entry)
     if offset and offset >= len(text):
         raise ToolError(f"Message #{entry.seq} has only {len(text):,} characters.")
@@ -65,7 +65,7 @@ def _page(entry: MessageEntry, offset: int, room: int) -> str:
     more = (
         f'\n[{len(text) - end:,} more characters: recall "#{entry.seq}" with offset={end}]' if end < len(text) else ""
     )
-    return f"[#{entry.seq} {speaker(entry)}]\n{text[offset:end]}{more}"
+    return ToolOutput(f"[#{entry.seq} {speaker(entry)}]\n{text[offset:end]}{more}", shape="report", advice=more)
 
 
 def _hits(entries: Sequence[Entry], query: str, words: list[str], ranked: list[int], room: int) -> str:

@@ -11,7 +11,6 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.tree import Assignment
-from sythoria_tui.domain.asides import TO_THE_COORDINATOR
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import TeamChanged
@@ -89,9 +88,11 @@ class Teams(Plugin):
         team = Team(id=team_id, name=one_line(name), plan=plan, members=tuple(members), items=tuple(items))
         async with self._saving:
             await self._save(team)
-        about = f"Specialists: {', '.join(member.name for member in members)}.{TO_THE_COORDINATOR}"
+        advice = " They read and report; you implement."
+        about = f"Specialists: {', '.join(member.name for member in members)}.{advice}"
         title = f"Team {team_id} started: {team.name}"
-        await self._chat.post(InboxItem(kind="plan", title=title, text=f"{plan}\n{about}".strip(), team=team_id))
+        text = f"{plan}\n{about}".strip()
+        await self._chat.post(InboxItem(kind="plan", title=title, text=text, team=team_id, advice=advice))
         for run in runs:
             self._tree.wake(run)
 

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.details import Planned
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.events import TodoChanged
 from sythoria_tui.domain.records import ItemState, Todo
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 
 _NAME = "todo"
 _MOST_ITEMS = 32
@@ -47,14 +48,14 @@ class TodoList(Plugin):
 
     async def opened(self) -> None:
         results = (entry for entry in reversed(self._chat.transcript.entries) if isinstance(entry, ToolResult))
-        last = next((result.text for result in results if result.tool == _NAME and not result.is_error), "")
-        if items := _parsed(last):
+        last = next((result for result in results if result.tool == _NAME and not result.is_error), None)
+        if last and (items := last.details.items if isinstance(last.details, Planned) else _parsed(last.text)):
             self._set(items)
 
     def live_work(self, run: Run) -> str:
         return f"Your to-do list:\n{_written(self._items)}" if self._items and not run.parent else ""
 
-    async def _replace(self, arguments: _Items, _: ToolContext) -> str:
+    async def _replace(self, arguments: _Items, _: ToolContext) -> ToolOutput:
         if len(arguments.items) > _MOST_ITEMS:
             raise ToolError(f"The list is as it was: it holds at most {_MOST_ITEMS} items.")
         items = tuple(
@@ -63,7 +64,7 @@ class TodoList(Plugin):
         if not all(item.text for item in items):
             raise ToolError("The list is as it was: an item has no text.")
         self._set(items)
-        return _written(items) or "The list is empty."
+        return ToolOutput(_written(items) or "The list is empty.", details=Planned(items))
 
     def _set(self, items: tuple[Todo, ...]) -> None:
         self._items = items
@@ -84,6 +85,7 @@ def _written(items: tuple[Todo, ...]) -> str:
 
 
 def _parsed(text: str) -> tuple[Todo, ...]:
+    """A list that an earlier release stored, as text alone."""
     return tuple(
         Todo(line.removeprefix(box), state)
         for line in text.split("\n")

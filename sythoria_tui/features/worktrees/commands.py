@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.records import PendingChange
@@ -124,8 +124,8 @@ async def _apply(session: Host, _: str) -> None:
         except SythoriaError as error:  # it is applied even so
             session.fail(error)
         await session.plugin(Checkpoints).forget(folder)
-        title = f"The user applied the worktree to the project: {counted(len(paths), 'file')} changed"
-        await chat.run.post(InboxItem(kind="event", title=title, text=_listed(paths)))
+        deed = f"applied the worktree to the project: {counted(len(paths), 'file')} changed"
+        await chat.run.post(users_deed(deed, _listed(paths)))
 
     async def apply() -> None:
         undoing = await session.plugin(Checkpoints).undoing()
@@ -147,9 +147,7 @@ async def _discard(session: Host, _: str) -> None:
 
     async def discard() -> None:
         await drop_worktree(session)
-        await chat.run.post(
-            InboxItem(kind="event", title="The user discarded the worktree's changes", text=_listed(paths))
-        )
+        await chat.run.post(users_deed("discarded the worktree's changes", _listed(paths)))
 
     if not question or await session.agrees(question):
         _in_turn(session, "Discarding the worktree", lambda: uninterrupted(discard()))

@@ -7,25 +7,18 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from sythoria_tui.domain.details import Answered, Exit, Found, Planned
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.events import CallChanged
 from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.phrases import Arguments, Work, phrase_for, read_arguments, written
 from sythoria_tui.domain.records import CallState
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.ui.chat.blocks import BESIDE, Block
 from sythoria_tui.ui.chat.diff import DiffLine, diff_parts, read_diff
 from sythoria_tui.ui.chat.lines import INDENT, Part, Span, Spans
-from sythoria_tui.ui.chat.output import Tail, last_lines, without_ending
+from sythoria_tui.ui.chat.output import Tail, last_lines
 from sythoria_tui.ui.chat.parts import GAP, Headline, plain_parts
-from sythoria_tui.ui.chat.phrases import (
-    Arguments,
-    first_sentence,
-    listed,
-    phrase_for,
-    read_arguments,
-    without_advice,
-    written,
-)
 
 _DIFF_PREVIEW = 30
 _SUBJECT_WIDTH = 200
@@ -46,8 +39,6 @@ _STAGES: dict[Stage, tuple[str, str, str]] = {  # a sign, a word and their look
     "done": ("✓", "", "success"),
 }
 _OPEN: tuple[Stage, ...] = ("asking", "running", "waiting")
-_MOVED = re.compile(r"\[Running in the background as (\w+)\.")
-_ABANDONED = "No result: the run was"
 _DOT: Span = (" · ", "faint")
 
 
@@ -65,6 +56,11 @@ class Call(Block):
     @property
     def is_open(self) -> bool:
         return self.stage in _OPEN
+
+    @property
+    def looks(self) -> bool:
+        """Whether it shares a row with its neighbours of the same sort."""
+        return self.phrase.work in ("read", "search")
 
     @property
     def has_body(self) -> bool:
@@ -85,7 +81,7 @@ class Call(Block):
 
     @property
     def searchable(self) -> str:
-        return f"{self.phrase.verb} {self.subject}\n{listed(self.arguments)}\n{self.text}"
+        return f"{self.phrase.verb} {self.subject}\n{_listed(self.arguments)}\n{self.text}"
 
     def follow(self, event: CallChanged) -> None:
         self.stage = "asking" if event.state == "waiting" and event.consent else event.state
@@ -102,7 +98,7 @@ class Call(Block):
             self.stage = "lost" if self.is_open else self.stage
         else:
             self.result, self._tail = result, None if result.shape == "output" else self._tail
-            if result.is_error and _was_cancelled(result):
+            if result.cancelled:
                 self.stage = "cancelled"
             elif self.stage != "cancelled":
                 self.stage = "denied" if result.denied else "failed" if result.is_error else "done"
@@ -124,11 +120,7 @@ class Call(Block):
     def _output(self) -> str:
         if self.result is None or (self._tail and self.stage == "cancelled"):
             return self._tail.text if self._tail else ""
-        if self.result.shape == "output":
-            return without_ending(self.result.text)[0]
-        if self.result.is_error:
-            return self.result.text if self.result.denied else without_advice(self._call.name, self.result.text)
-        return self.phrase.shown(self.result)
+        return _shown(self.result)
 
     def _build(self) -> Sequence[Part]:
         sign, _, look = _STAGES[self.stage]
@@ -151,13 +143,11 @@ class Call(Block):
         result, word = self.result, _STAGES[self.stage][1]
         if result is None or self.stage not in ("done", "failed"):
             return word
-        if result.shape == "output" and (ending := without_ending(result.text)[1]):
-            return ending
+        if isinstance(result.details, Exit) and result.details.words:
+            return result.details.words
         if result.is_error:
-            return first_sentence(result.text) or word
-        if self._call.name == "shell" and (moved := _MOVED.search(result.text[-200:])):
-            return f"in the background as {moved[1]}"
-        return self.phrase.outcome(result, self._output())
+            return word if result.shape == "output" else _first_sentence(result.text) or word
+        return _amount(result, self.phrase.work)
 
     def _glimpse(self) -> list[Part]:
         """A command's last lines, while it runs and where it did not succeed."""
@@ -169,7 +159,7 @@ class Call(Block):
         arguments, subject = self.arguments, self.subject
         parts: list[Part] = []
         if len(subject) > _ALWAYS_WHOLE or any(written(value) not in subject for value in arguments.values()):
-            parts += plain_parts(listed(arguments), "muted", rest=BESIDE)
+            parts += plain_parts(_listed(arguments), "muted", rest=BESIDE)
         return [*parts, *plain_parts(output, rest=BESIDE)] if (output := self._output()) else parts
 
     def _diff(self, rows: list[DiffLine]) -> list[Part]:
@@ -218,7 +208,7 @@ class Looking(Block):
 
     def _build(self) -> Sequence[Part]:
         stages: Counter[str] = Counter(call.stage for call in self.calls)
-        kinds = Counter(call.phrase.looks for call in self.calls)
+        kinds = Counter(call.phrase.work for call in self.calls)
         telling: list[Stage] = [*_OPEN, "done", *_STAGES]
         sign, _, look = _STAGES[next(stage for stage in telling if stages[stage])]
         counts = [counted(count, kind).replace("searchs", "searches") for kind, count in sorted(kinds.items())]
@@ -228,10 +218,56 @@ class Looking(Block):
                 detail += _DOT, (f"{stages[stage]} {word}", its_look)
         latest = self.calls[::-1] if any(stages[stage] for stage in _OPEN) else self.calls
         subjects = one_line(", ".join(dict.fromkeys(call.subject for call in latest[:20])), _SUBJECT_WIDTH)
-        verb = "Explore" if len(kinds) > 1 else self.calls[0].phrase.looks.title()
+        verb = "Explore" if len(kinds) > 1 else self.calls[0].phrase.work.title()
         headline = Headline(((f"{sign} ", look),), ((verb, "strong"),), subjects, tuple(detail), self.folded)
         return [headline] if self._follows_call else [GAP, headline]
 
 
-def _was_cancelled(result: ToolResult) -> bool:
-    return result.text.startswith(_ABANDONED) or without_ending(result.text)[1].startswith("cancelled")
+def _shown(result: ToolResult) -> str:
+    if isinstance(result.details, Answered):
+        return result.details.text
+    if isinstance(result.details, Planned) or (result.delivers and result.shape != "output"):  # shown elsewhere
+        return ""
+    if result.shape == "file" and (page := result.excerpt):
+        rows = (row.partition("\t") for row in result.text.split("\n")[: max(1, page.last - page.first + 1)])
+        return "\n".join(f"{number:>{len(str(page.last))}}  {line.expandtabs(4)}" for number, _, line in rows)
+    return result.shown
+
+
+def _amount(result: ToolResult, work: Work) -> str:
+    """What a call that succeeded gave, in a few words."""
+    match result.details:
+        case Found(files, None):
+            return counted(files, "file") if files else "none"
+        case Found(files, int(matches), more) if files:
+            return f"{matches:,}{'+' * more} match{'es' * (matches > 1)} in {counted(files, 'file')}"
+        case Found():
+            return "no matches"
+        case Planned(items):
+            return f"{sum(item.state == 'done' for item in items)} of {len(items)} done"
+        case Answered(text):
+            return text or "no answer"
+    if work in ("edit", "think"):
+        return "no change" if work == "edit" else ""
+    if result.images and work == "read":
+        return "image"
+    if (page := result.excerpt) and 0 < page.last - page.first + 1 < page.total:
+        return f"lines {page.first:,}–{page.last:,} of {page.total:,}"
+    shown = _shown(result)
+    return counted(shown.count("\n") + 1, "line") if shown else "empty" if work == "read" else "no output"
+
+
+def _first_sentence(text: str) -> str:
+    return re.split(r"\.(?:\s|\Z)|\n", text.strip()[:1000], maxsplit=1)[0]
+
+
+def _listed(arguments: Arguments) -> str:
+    """One a line, and so too the items of a list."""
+    lines = []
+    for name, value in arguments.items():
+        if isinstance(value, list) and value:
+            items = (item.values() if isinstance(item, dict) else [item] for item in value)
+            lines += [f"{name}:", *("  " + " · ".join(map(written, fields)) for fields in items)]
+        else:
+            lines.append(f"{name}: {written(value)}")
+    return "\n".join(lines)

@@ -133,9 +133,9 @@ class Feed:
         before, between = self.blocks[at - 1] if at else None, self.blocks[at:]
         follows_call = isinstance(before, Call) and not before.has_body and not any(b.text.strip() for b in between)
         row = Call(call, follows_call)
-        if row.phrase.looks and before and isinstance(before.group, Looking):
+        if row.looks and before and isinstance(before.group, Looking):
             before.group.take(row, between)
-        elif row.phrase.looks:
+        elif row.looks:
             self.blocks.append(group := Looking(follows_call))
             group.take(row, ())
         self.blocks.append(row)

@@ -1,9 +1,7 @@
 """What a command prints: kept within a bound while it runs, and shown."""
 
-import re
 from collections.abc import Sequence
 
-from sythoria_tui.domain.asides import NEW_OUTPUT
 from sythoria_tui.domain.events import CallChanged, Event, Opened, Output
 from sythoria_tui.domain.text import printable
 from sythoria_tui.ui.chat.blocks import BESIDE, Block
@@ -12,7 +10,6 @@ from sythoria_tui.ui.chat.parts import GAP, Clipped, plain_parts
 
 _KEPT = 100_000  # characters, and up to twice as many between two cuts
 _WIDEST = 1000
-_ENDING = re.compile(r"(?:^|\n)(?:\[[A-Z][^\n]{0,600}\.\]\n)*\[([^\n]{1,600})\]\Z")
 
 
 class Tail:
@@ -31,15 +28,6 @@ class Tail:
         if len(self.text) > 2 * _KEPT:
             start = self.text.find("\n", -_KEPT, -_KEPT // 2) + 1
             self.text, self.is_cut = self.text[start or -_KEPT :], True
-
-
-def without_ending(output: str) -> tuple[str, str]:
-    """A command's own output, and how it ended: nothing for success. The notes at its end are for the model."""
-    output = output.removeprefix(NEW_OUTPUT)
-    if not (found := _ENDING.search(output, max(0, len(output) - 4000))):
-        return output.rstrip(), ""
-    ending = re.split(r"[,.:;] |\.$", found[1])[0]
-    return output[: found.start()].rstrip(), "" if ending == "exit code 0" else ending[:1].lower() + ending[1:]
 
 
 def last_lines(output: str, count: int) -> list[Part]:

@@ -10,13 +10,11 @@ from textual.widget import Widget
 from sythoria_tui.domain.events import Retry, Status
 from sythoria_tui.domain.records import Todo
 from sythoria_tui.domain.text import counted, one_line
-from sythoria_tui.ui.chat.phrases import in_words
 from sythoria_tui.ui.parts.text import MUTED, dotted, duration, label, meter, spread
 
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _FRAME = 0.2
 _QUEUED_SHOWN = 3
-SUMMARY_WAIT = "Waiting for the summary"
 
 
 class ActivityLine(Widget):
@@ -104,10 +102,10 @@ class ActivityLine(Widget):
             wait = f"Retry {self._retry.attempt} in {duration(math.ceil(self._retry_at - now))}: {self._retry.reason}"
             parts = [label(wait, "$warning")]
         else:
-            doing = in_words(status.activity) or "Working"
+            doing = status.activity or "Working"
             parts = [label(doing[0].upper() + doing[1:]), _progress(status.progress)]
         if status.busy:
-            skip = "Enter skips · " * status.activity.startswith(SUMMARY_WAIT)
+            skip = "Enter skips · " * (status.phase == "summary")
             parts.append(Content.styled(f"{duration(self.busy_seconds)} · {skip}Esc stops", MUTED))
         return Content.assemble((_SPINNER[int(now / _FRAME) % len(_SPINNER)], "$primary"), " ", dotted(parts))
 

@@ -9,7 +9,6 @@ from textual.content import Content
 
 from sythoria_tui.domain.events import RunChanged
 from sythoria_tui.domain.text import compact_number
-from sythoria_tui.ui.chat.phrases import in_words
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.panes.states import ACTIVE, RESUMABLE, state_sign, state_word
 from sythoria_tui.ui.parts.keys import key
@@ -144,7 +143,7 @@ class TaskList(Rows[str]):
         if not (run := self.runs.get(run_id)):
             return Content()
         at_work = run.state == "running" and run.tool
-        doing = label(in_words(run.tool), "$secondary") if at_work else label(run.kind, MUTED)
+        doing = label(run.tool, "$secondary") if at_work else label(run.kind, MUTED)
         spent = Content.styled(self.spent(run), MUTED)
         return spread(Content.assemble((trunk, MUTED), dotted([label(run.id, MUTED), doing])), spent, width)
 

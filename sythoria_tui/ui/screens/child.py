@@ -8,7 +8,6 @@ from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Appended, CallChanged, Delta, Event, Opened, Output, Retry, RunChanged
 from sythoria_tui.ui.chat.blocks import Message
 from sythoria_tui.ui.chat.output import OpenCalls
-from sythoria_tui.ui.chat.phrases import in_words
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.panes.states import state_sign, state_word
 from sythoria_tui.ui.panes.tasks import TaskList
@@ -106,7 +105,7 @@ class ChildScreen(Page, inherit_bindings=False):
     def _draw_heading(self) -> None:
         tasks = self._tasks
         if run := tasks.runs.get(self._run):
-            doing = label(in_words(run.tool), "$secondary")
+            doing = label(run.tool, "$secondary")
             name = dotted([label(run.title, "bold"), label(f"{run.kind} {run.id}", MUTED), doing])
             spent = Content(tasks.spent(run))
             left, right = Content.assemble(state_sign(run.state), " ", name), dotted([state_word(run.state), spent])

@@ -1,5 +1,6 @@
 import pytest
 
+from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Reported
 from sythoria_tui.domain.entries import (
     AssistantMessage,
     Attachment,
@@ -29,6 +30,12 @@ def feed(*entries):
     for entry in entries:
         made.add(entry)
     return made
+
+
+def exited(output, code):
+    advice = f"[exit code {code}]"
+    text = f"{output}\n{advice}"
+    return ToolResult("1", "shell", text, bool(code), "output", details=Exit("exited", code), advice=advice)
 
 
 def rows(made, width=100):
@@ -73,7 +80,7 @@ def test_a_long_question_is_folded(text, more):
 def test_a_call_runs_until_its_result_and_then_opens():
     made = feed(AssistantMessage(calls=(call("1", "grep", pattern="add", path="src"),)))
     assert rows(made) == ["○ Search add in src · queued ▸"]
-    made.add(ToolResult("1", "grep", "a.py:1:add\na.py:2:add\n"))
+    made.add(ToolResult("1", "grep", "a.py:1:add\na.py:2:add\n", details=Found(1, 2)))
     assert rows(made) == ["✓ Search add in src · 2 matches in 1 file ▸"]
     assert unfolded(made)[1:] == ["  │ a.py:1:add", "  │ a.py:2:add"]
 
@@ -91,7 +98,7 @@ def test_a_running_command_shows_its_last_lines_and_a_progress_bar_in_place():
         made.print(Output("1", piece))
     shown = [f"  │ step {number}" for number in range(4, 9)]
     assert rows(made) == ["● Run make · running ▸", *shown, "  │ 90%", "○ Search add · queued ▸"]
-    made.add(ToolResult("1", "shell", "built\n[exit code 0]", shape="output"))
+    made.add(exited("built", 0))
     assert rows(made)[0] == "✓ Run make · 1 line ▸"
 
 
@@ -105,9 +112,9 @@ def test_a_call_left_behind_stops_running():
 
 
 def test_a_failed_command_shows_its_last_lines():
-    result = ToolResult("1", "shell", "a\nb\nc\n[exit code 1]", is_error=True, shape="output")
+    result = exited("a\nb\n[ERROR: disk full.]", 1)
     made = feed(AssistantMessage(calls=(call("1", "shell", command="make"),)), result)
-    assert rows(made) == ["✗ Run make · exit code 1 ▸", "  │ a", "  │ b", "  │ c"]
+    assert rows(made) == ["✗ Run make · exit code 1 ▸", "  │ a", "  │ b", "  │ [ERROR: disk full.]"]
 
 
 @pytest.mark.parametrize("written", ["{oops", "[1]", "", '{"path": null}', '{"a": "\\ud800"}', "\ud800", "[" * 9999])
@@ -180,7 +187,7 @@ def test_a_reset_voids_the_stream_and_a_fragment_ends_it():
 def test_command_output_keeps_its_columns():
     made = feed(InboxItem("command", "$ ls", "# a   *b*\nc\td\n"))
     made.say("t1   done\nt22  running", False)
-    assert rows(made) == ["✓ $ ls", "  │ # a   *b*", "  │ c       d", "· t1   done", "  t22  running"]
+    assert rows(made) == ["◆ $ ls", "  │ # a   *b*", "  │ c       d", "· t1   done", "  t22  running"]
 
 
 def test_no_entry_can_send_an_escape_sequence():
@@ -219,45 +226,40 @@ def test_a_page_of_a_file_is_shown_without_the_hint_for_the_model():
 
 
 def test_a_specialists_report_is_a_folded_card():
-    made = feed(InboxItem("report", "Report of specialist abc234, Docs: done", "- one\n- two\n- three\n- four"))
+    made = feed(
+        InboxItem(
+            "report", "Any words", "- one\n- two\n- three\n- four", details=Reported("specialist", "Docs", "done")
+        )
+    )
     assert rows(made) == ["▎ Docs · specialist's report · done · 4 lines ▸", "▎ • one", "▎ • two …"]
     assert unfolded(made)[-1] == "▎ • four"
 
 
-def test_no_tool_shows_how_the_model_gets_the_next_page():
-    page = '[#3 user]\nA long message\n[9,000 more characters: recall "#3" with offset=14]'
-    made = feed(AssistantMessage(calls=(call("1", "recall", query="#3"),)), ToolResult("1", "recall", page))
-    assert unfolded(made)[-1] == "  │ A long message"
-
-
 @pytest.mark.parametrize(
-    ("tool", "text", "failed", "expected"),
+    ("result", "expected"),
     [
-        ("read_file", "a does not exist. Use glob.", True, ["✗ Read a · a does not exist ▾", "  │ a does not exist"]),
+        (ToolResult("1", "db", "Refused. It is locked.", True), ["✗ db a · Refused ▾", "  │ Refused. It is locked."]),
+        (ToolResult("1", "db", "row\n[Done.]"), ["✓ db a · 2 lines ▾", "  │ row", "  │ [Done.]"]),
+        (ToolResult("1", "recall", "tour\n[More.]", advice="[More.]"), ["✓ Recall a · 1 line ▾", "  │ tour"]),
         (
-            "mcp__db__ask",
-            "Refused. It is locked.",
-            True,
-            ["✗ mcp__db__ask a · Refused ▾", "  │ Refused. It is locked."],
+            ToolResult("1", "glob", "No matches.txt", details=Found(1)),
+            ["✓ List a in a · 1 file ▾", "  │ No matches.txt"],
         ),
-        ("recall", "[#1 user, offset 0 of 4]\ntour", False, ["✓ Recall a · 2 lines ▾", "  │ #1 user", "  │ tour"]),
-        ("ask_user", "The user answered: Red", False, ["✓ Ask a · Red ▾", "  │ Red"]),
-        ("ask_user", "The user gave no answer. Decide yourself.", False, ["✓ Ask a · no answer ▾"]),
-        ("task", "[Report of investigator x, a: done]\nFound.", False, ["✓ Investigate a ▾"]),
+        (ToolResult("1", "ask_user", "They said: Red", details=Answered("Red")), ["✓ Ask a · Red ▾", "  │ Red"]),
+        (ToolResult("1", "ask_user", "Decide yourself.", details=Answered("")), ["✓ Ask a · no answer ▾"]),
+        (ToolResult("1", "task", "Found.", delivers=(3,)), ["✓ Investigate a ▾"]),
+        (ToolResult("1", "shell", "start", True, "output", cancelled=True), ["■ Run a · cancelled ▾", "  │ start"]),
+        (ToolResult("1", "shell", "", details=Exit("background", id="b2")), ["✓ Run a · in the background as b2 ▾"]),
     ],
 )
-def test_an_opened_call_shows_no_advice_for_the_model(tool, text, failed, expected):
-    result = ToolResult("1", tool, text, is_error=failed)
-    assert unfolded(feed(AssistantMessage(calls=(call("1", tool, path="a"),)), result)) == expected
-
-
-def test_a_cancelled_command_is_no_failure_after_a_restart_either():
-    result = ToolResult("1", "shell", "start\n[Cancelled by the user before it ended.]", is_error=True, shape="output")
-    made = feed(AssistantMessage(calls=(call("1", "shell", command="make"),)), result)
-    assert rows(made) == ["■ Run make · cancelled ▸", "  │ start"]
+def test_a_call_is_shown_from_its_details_whatever_its_words(result, expected):
+    assert unfolded(feed(AssistantMessage(calls=(call("1", result.tool, path="a"),)), result)) == expected
 
 
 def test_an_argument_that_is_a_list_opens_as_lines():
     items = [{"text": "One", "state": "done"}, {"text": "Two", "state": "todo"}]
-    made = feed(AssistantMessage(calls=(call("1", "todo", items=items),)), ToolResult("1", "todo", "Saved."))
+    made = feed(
+        AssistantMessage(calls=(call("1", "todo", items=items),)),
+        ToolResult("1", "todo", "Saved.", details=Planned(())),
+    )
     assert unfolded(made)[1:] == ["  │ items:", "  │   One · done", "  │   Two · todo"]
