@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.workspace.scanner import Scanner
 
 if TYPE_CHECKING:
     from sythoria_tui.sandbox.box import Sandbox
@@ -19,6 +20,8 @@ class Workspace:
     def __init__(self, folder: Path, settings: Settings, notify: Callable[[str], None]) -> None:
         self.folder = folder
         self.writing = asyncio.Lock()  # its agents take turns to edit
+        self.scanner = Scanner(folder)
+        self.uncovered: dict[Path, str] = {}  # the data that the last snapshot left out, and why
         self.sandbox: Sandbox | None = None
         self.servers: McpServers | None = None
         self._settings, self._notify = settings, notify
@@ -42,6 +45,7 @@ class Workspace:
 
     async def aclose(self) -> None:
         await self.close_sandbox()
+        await asyncio.to_thread(self.scanner.close)
         if self.servers:
             await self.servers.aclose()
 

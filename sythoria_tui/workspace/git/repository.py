@@ -34,6 +34,10 @@ class Repository:
         at, below = bisect_left(names, name), bisect_left(names, name + b"/")
         return name in names[at : at + 1] or (below < len(names) and names[below].startswith(name + b"/"))
 
+    def as_it_is_now(self) -> "Repository":
+        """This one goes on answering from the index as it first read it."""
+        return Repository(self._top, self._base)
+
     def index_stamp(self) -> tuple[int, ...]:
         """Differs whenever other files may be tracked."""
         try:
