@@ -11,10 +11,10 @@ from sythoria_tui.acp.calls import Calls
 from sythoria_tui.acp.editor import Editor, fenced, text_block
 from sythoria_tui.acp.prompts import Block
 from sythoria_tui.domain import entries, events
-from sythoria_tui.domain.records import ItemState, new_id
+from sythoria_tui.domain.records import TodoState, new_id
 from sythoria_tui.domain.text import printable
 
-_PLAN_STATES: dict[ItemState, schema.PlanEntryStatus] = {"todo": "pending", "doing": "in_progress", "done": "completed"}
+_PLAN_STATES: dict[TodoState, schema.PlanEntryStatus] = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 _MARKUP = re.compile(r"[\n*`<\[\\]|\b_|^\s*[-#>+]")
 _NOTICEABLE_WAIT = 2
 

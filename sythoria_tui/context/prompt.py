@@ -29,9 +29,14 @@ _ROLES: dict[RunKind, str] = {
     "investigator": f"You investigate one question about a codebase. {_REPORT}",
     "task": f"You do one background task on a codebase. Nobody can answer you. {_REPORT}",
     "subagent": f"You do one part of another assistant's work on a codebase. {_REPORT}",
+    "builder": (
+        "You build one item of a board, in a copy of the project that is yours alone. Do only that item. When you "
+        "stop, your changes are merged with the others' and checked. End with a short report of what you changed."
+    ),
     "specialist": (
         "You are a specialist in a team on a codebase; the coordinator makes the changes. "
-        f"Do your assignment, then claim and complete the board's items that suit you. {_REPORT}"
+        f"Do your assignment, then claim and complete the board's items that suit you. "
+        f"If you cannot do one, block it with the reason. {_REPORT}"
     ),
 }
 _ONLY_READS = "You can only read: you cannot edit files or run commands."
@@ -84,7 +89,7 @@ def system_prompt(
 
 def _role(kind: RunKind, mode: Mode, folder: str, child_writes: bool = False) -> str:
     """What never changes comes first, so that a cache can serve it to every project."""
-    if kind == "chat":
+    if kind in ("chat", "builder"):
         rights = _PLAN if mode == "plan" else _CHANGING
     else:
         rights = _lines(_WRITES, _CHANGING) if child_writes else _ONLY_READS

@@ -11,6 +11,7 @@ import msgspec
 from sythoria_tui.context.messages import FRAMING, Item
 from sythoria_tui.context.tokens import Size, byte_length, measure
 from sythoria_tui.domain.entries import (
+    Afresh,
     AssistantMessage,
     Clip,
     Correction,
@@ -79,11 +80,15 @@ class UserWords:
 
 class View:
     def __init__(self) -> None:
+        self.corrections: dict[str, Correction] = {}
+        self._begin(0)
+
+    def _begin(self, origin: int) -> None:
+        self.origin = origin  # how many entries lie before all that it knows
         self.preamble = Preamble(system="")
         self.cut: Cut | None = None
         self.head: Item | None = None
         self.items: dict[int, Item] = {}
-        self.corrections: dict[str, Correction] = {}
         self.confirmed = 0  # the provider has counted the items before this one
         self.reported: AssistantMessage | None = None  # its usage is of the items before it, as they stand
         self.words = UserWords()
@@ -125,6 +130,8 @@ class View:
             self.kept = (*(group for group in self.kept if group != entry.group), entry.group)
             self._restore(entry.group)
             self._changed_from(entry.group[0])
+        elif isinstance(entry, Afresh):
+            self._begin(entry.seq)
         elif isinstance(entry, Preamble):
             self.preamble, self.reported = entry, None
         if type(entry) in (Dropped, Kept, Cut):

@@ -119,6 +119,10 @@ class Preamble(_Entry, frozen=True, tag="preamble"):
     tools: tuple[ToolSpec, ...] = ()
 
 
+class Afresh(_Entry, frozen=True, tag="afresh"):
+    """The model sees nothing from before this: a builder has taken its next item."""
+
+
 class Clip(_Entry, frozen=True, tag="clip"):
     """The shorter form in which one message is sent from here on."""
 
@@ -251,6 +255,7 @@ Entry = (
     | InboxItem
     | NoteToUser
     | Preamble
+    | Afresh
     | Clip
     | Cut
     | Dropped

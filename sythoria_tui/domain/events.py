@@ -116,6 +116,7 @@ class TeamChanged(Event, frozen=True, tag="team"):
     members: tuple[Member, ...]
     mail: tuple[Mail, ...]
     cancelled: bool = False
+    draft: bool = False
 
 
 class Opened(Event, frozen=True, tag="session"):

@@ -8,9 +8,10 @@ from msgspec import Struct
 from sythoria_tui.domain.model import ModelChoice
 
 Mode = Literal["plan", "agent"]
-RunKind = Literal["chat", "investigator", "task", "specialist", "subagent"]
+RunKind = Literal["chat", "investigator", "task", "specialist", "subagent", "builder"]
 RunState = Literal["queued", "running", "done", "partial", "failed", "cancelled", "interrupted"]
-ItemState = Literal["todo", "doing", "done"]
+TodoState = Literal["todo", "doing", "done"]
+ItemState = Literal["todo", "doing", "blocked", "done"]
 CallState = Literal["waiting", "running", "done", "failed", "denied", "cancelled"]
 Phase = Literal["working", "model", "tool", "summary", "question"]  # what a busy run waits for
 Shortfall = Literal["steps", "goal", "budget", "stuck", "length", "refused"]
@@ -85,16 +86,36 @@ class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scripted: bool = False  # made by -p
 
 
+class Build(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How an item is to be built, and how far that has got."""
+
+    prompt: str
+    check: str = ""
+    users_check: bool = False  # the user typed it, so it needs no consent
+    after: tuple[str, ...] = ()  # the ids of the items that must be done first
+    phase: Literal["", "building", "checking", "applying", "landed"] = ""
+    run: str = ""  # its builder
+    worktree: str = ""  # the name under which its unlanded work is kept
+    passed: bool | None = None  # its check's last result
+    tests: int = 0  # how many tests its check ran when it landed
+    files: int = 0
+    added: int = 0  # lines
+    removed: int = 0
+    report: str = ""
+
+
 class Item(Struct, frozen=True):
     id: str
     text: str
     state: ItemState = "todo"
-    owner: str = ""  # a specialist's name
+    owner: str = ""  # a specialist's or a builder's name
+    why: str = ""  # it is blocked
+    build: Build | None = None
 
 
 class Todo(Struct, frozen=True):
     text: str
-    state: ItemState = "todo"
+    state: TodoState = "todo"
 
 
 class Member(Struct, frozen=True):
@@ -117,6 +138,8 @@ class Team(Struct, frozen=True, kw_only=True):
     items: tuple[Item, ...] = ()
     mail: tuple[Mail, ...] = ()  # the most recent, oldest first
     cancelled: bool = False
+    draft: bool = False  # made from a plan, and waiting for the user to start it
+    numbered: int = 0  # the highest number that a dropped item had
 
 
 class PendingChange(Struct, frozen=True):

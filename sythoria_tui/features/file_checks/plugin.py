@@ -27,7 +27,8 @@ class OverwriteGuard(Plugin):
 
     async def vet(self, call: Call) -> None:
         if isinstance(call.arguments, WriteArguments):
-            entries = tuple(call.run.transcript.entries)
+            transcript = call.run.transcript
+            entries = tuple(transcript.entries[transcript.view.origin :])
             await asyncio.to_thread(_check_seen, call.arguments.path, call.context, entries)
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:

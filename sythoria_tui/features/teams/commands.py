@@ -57,7 +57,7 @@ async def _add(session: Host, text: str) -> None:
 async def _complete(session: Host, text: str) -> None:
     team, item = _team(session, text, "item's id")
     try:
-        await session.plugin(Teams).change(team.id, lambda now: board.completed(now, item, COORDINATOR))
+        await session.plugin(Teams).complete(team, item, COORDINATOR)
     except UsageError as error:
         raise BadForm(str(error)) from None
 

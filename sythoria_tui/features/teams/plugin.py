@@ -10,11 +10,11 @@ from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
 
-_DESCRIPTION = "Team board and mail: add(text), claim(item), complete(item), mail(text, to: name|coordinator|all)."
+_DESCRIPTION = "Team board: add(text), claim|complete(item), block(item, text), mail(text, to: name|coordinator|all)."
 
 
 class _Arguments(Arguments, frozen=True):
-    action: Literal["board", "add", "claim", "complete", "mail"]
+    action: Literal["board", "add", "claim", "complete", "block", "mail"]
     item: str = ""
     text: str = ""
     to: str = ""
@@ -35,7 +35,8 @@ def _team_tool(teams: Teams, run: Run) -> Tool:
     def meant(named: str) -> Team:
         if own := run.record.team:
             return teams.find(own)
-        return teams.find(named) if named or len(teams.by_id) > 1 else next(iter(teams.by_id.values()))
+        likely = [team for team in teams.by_id.values() if board.open_items(team)] or list(teams.by_id.values())
+        return teams.find(named) if named or len(likely) > 1 else likely[0]
 
     async def act(arguments: _Arguments, _: ToolContext) -> str:
         if arguments.action == "board" and not run.parent and not arguments.team:
@@ -50,8 +51,13 @@ def _team_tool(teams: Teams, run: Run) -> Tool:
                 team = await teams.change(team.id, lambda now: board.claimed(now, arguments.item, name))
                 return f"It is yours: {board.find(team, arguments.item).text}"
             case "complete":
-                await teams.change(team.id, lambda now: board.completed(now, arguments.item, name))
+                await teams.complete(team, arguments.item, name)
                 return "Completed."
+            case "block":
+                own = next((member.item for member in team.members if member.run == run.id), "")
+                why = run.clean(arguments.text)
+                await teams.change(team.id, lambda now: board.blocked(now, arguments.item or own, name, why))
+                return "Blocked."
             case "mail":
                 to = arguments.to.strip() or (board.COORDINATOR if run.parent else board.EVERYONE)
                 await teams.mail(team, to, run.clean(arguments.text), run)

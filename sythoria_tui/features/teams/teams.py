@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -29,9 +29,11 @@ _KEY = "teams"
 class Teams(Plugin):
     def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, Team] = {}
+        self.on_completion: list[Callable[[str], Awaitable[None]]] = []  # each gets the team's id
         self._tree, self._chat = chat.tree, chat.run
         self._saving = asyncio.Lock()
         self._mailing = asyncio.Lock()
+        self._started = 0
 
     async def load(self) -> None:
         if self._chat.transcript.stored and (kept := await self._chat.services.store.get(self._chat.id, _KEY)):
@@ -43,7 +45,10 @@ class Teams(Plugin):
 
     def briefing(self, run: Run) -> str:
         team = self.by_id.get(run.record.team)
-        return f"[You are {run.record.title}. {self.describe(team)}]" if team else ""
+        if not team or run.spec.kind != "specialist":
+            return ""
+        plan = f"\nThe team's plan: {team.plan}" * bool(team.plan)
+        return f"[You are {run.record.title}. {self.describe(team)}{plan}]"
 
     def live_work(self, run: Run) -> str:
         return "" if run.parent else "\n".join(self._open_boards())
@@ -57,14 +62,16 @@ class Teams(Plugin):
         )
 
     def announce(self, team: Team) -> None:
-        self._chat.services.emit(TeamChanged(team.id, team.name, team.items, team.members, team.mail, team.cancelled))
+        self._chat.services.emit(
+            TeamChanged(team.id, team.name, team.items, team.members, team.mail, team.cancelled, team.draft)
+        )
 
     def runs(self, team: Team) -> list[Run]:
         return [self._tree.children[member.run] for member in team.members]
 
     def describe(self, team: Team) -> str:
-        members = ", ".join(member.name for member in team.members)
-        return f"Team {team.id}, {team.name}{' (cancelled)' * team.cancelled}: {members}. Board:\n{board.as_text(team)}"
+        members = f": {', '.join(member.name for member in team.members)}" * bool(team.members)
+        return f"Team {team.id}, {team.name}{' (cancelled)' * team.cancelled}{members}. Board:\n{board.as_text(team)}"
 
     def _open_boards(self) -> list[str]:
         def is_live(team: Team) -> bool:
@@ -78,7 +85,7 @@ class Teams(Plugin):
         ]
 
     async def start(self, name: str, plan: str, specialists: Sequence[Assignment]) -> None:
-        team_id = f"t{len(self.by_id) + 1}"
+        team_id = self._new_id()
         runs = [self._tree.draft(self._chat, each.spec, each.title, team_id) for each in specialists]
         members, items = [], []
         for number, (run, (_, prompt, _)) in enumerate(zip(runs, specialists, strict=True), 1):
@@ -96,6 +103,13 @@ class Teams(Plugin):
         for run in runs:
             self._tree.wake(run)
 
+    async def open_board(self, make: Callable[[Team], Team], name: str) -> Team:
+        """A team with no specialists."""
+        team = make(Team(id="", name=one_line(name)))
+        async with self._saving:
+            await uninterrupted(self._save(team := replace(team, id=self._new_id())))
+        return team
+
     async def change(self, team_id: str, edit: Callable[[Team], Team]) -> Team:
         """The edit sees the latest board, so two specialists cannot both win one item."""
         async with self._saving:
@@ -103,6 +117,11 @@ class Teams(Plugin):
             if team != self.by_id[team_id]:
                 await uninterrupted(self._save(team))
             return team
+
+    async def complete(self, team: Team, item: str, name: str) -> None:
+        await self.change(team.id, lambda now: board.completed(now, item, name))
+        for hear in self.on_completion:
+            await hear(team.id)
 
     async def add(self, team: Team, text: str, by: Run | None) -> Item:
         """`by` is the run whose model adds it, or None for the user."""
@@ -138,7 +157,7 @@ class Teams(Plugin):
 
     async def cancel(self, team: Team) -> None:
         await self.change(team.id, lambda now: replace(now, cancelled=True))
-        await self._tree.cancel(self.runs(team))
+        await self._tree.cancel(run for run in self._tree.children.values() if run.record.team == team.id)
         for run in self.runs(team):
             if run.record.state == "interrupted":
                 await self._tree.give_up(run)
@@ -148,7 +167,7 @@ class Teams(Plugin):
 
     async def resuming(self, run: Run) -> None:
         """Gives a specialist its assignment back, if nobody has taken it."""
-        if run.record.team in self.by_id:
+        if run.spec.kind == "specialist" and run.record.team in self.by_id:
             await self.change(run.record.team, lambda now: replace(board.reassigned(now, run.id), cancelled=False))
 
     async def run_ended(self, run: Run, report: str) -> None:
@@ -158,8 +177,12 @@ class Teams(Plugin):
             team = board.assignment_done(team, run.id) if state == "done" else team
             return _logged(board.released(team, name), Mail(name, COORDINATOR, report))
 
-        if run.record.team in self.by_id and state != "interrupted":
+        if run.spec.kind == "specialist" and run.record.team in self.by_id and state != "interrupted":
             await self.change(run.record.team, settled)
+
+    def _new_id(self) -> str:
+        self._started = max(self._started, *(int(name[1:]) for name in self.by_id), 0) + 1
+        return f"t{self._started}"
 
     def _recipients(self, team: Team, to: str) -> list[Run]:
         named = {COORDINATOR: self._chat} | {run.record.title.casefold(): run for run in self.runs(team)}

@@ -9,14 +9,14 @@ from sythoria_tui.domain.details import Planned
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.events import TodoChanged
-from sythoria_tui.domain.records import ItemState, Todo
+from sythoria_tui.domain.records import Todo, TodoState
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 
 _NAME = "todo"
 _MOST_ITEMS = 32
 _LONGEST_ITEM = 300
-_BOXES: dict[ItemState, str] = {"todo": "[ ] ", "doing": "[>] ", "done": "[x] "}
+_BOXES: dict[TodoState, str] = {"todo": "[ ] ", "doing": "[>] ", "done": "[x] "}
 _ITEM_NAMES = {**dict.fromkeys(("content", "step", "title", "description"), "text"), "status": "state"}
 _STATES = {"pending": "todo", "in_progress": "doing", "completed": "done"}
 _REMARKS = ("activeForm", "id", "priority")

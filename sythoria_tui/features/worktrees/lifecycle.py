@@ -11,7 +11,7 @@ from sythoria_tui.domain.progress import Progress
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import FileChange
-from sythoria_tui.features.worktrees import creation, pending, plan, removal, repository, review
+from sythoria_tui.features.worktrees import catching_up, creation, pending, plan, removal, repository, review
 from sythoria_tui.features.worktrees.record import Record, exclusive, home_of, load, root, save
 from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.git.distrust import distrust
@@ -59,6 +59,20 @@ class Worktree:
                 self._record = pending.track(self._record, path.relative_to(tree).as_posix(), change.before)
 
         await self._use("read the worktree", work)
+
+    async def catch_up(self) -> tuple[str, ...]:
+        """Merges in what has changed in the project since. Returns the files whose conflicts are not resolved."""
+
+        def work() -> tuple[str, ...]:
+            if not (left := catching_up.unresolved(self._record, pending.scan(self._record).present)):
+                before = self._record.base
+                with scratch(self._record.home) as folder:
+                    self._record = catching_up.catch_up(self._record, folder)
+                if self._record.base != before:
+                    left = catching_up.unresolved(self._record, pending.scan(self._record).present)
+            return self._shown(set(left))
+
+        return await self._use("merge into the worktree", work)
 
     async def apply(self) -> tuple[str, ...]:
         """Merges the changes into the user's files, all or none, then removes the worktree. Returns their paths.

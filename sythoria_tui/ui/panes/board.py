@@ -22,6 +22,7 @@ _EXAMPLE = ":team start NAME || ROLE | PROMPT"
 _COLUMNS: dict[ItemState, tuple[str, str, str]] = {
     "todo": ("To do", "○", MUTED),
     "doing": ("Doing", "●", "$primary"),
+    "blocked": ("Blocked", "!", "$warning"),
     "done": ("Done", "✓", "$success"),
 }
 _RECENT_MAIL = 3

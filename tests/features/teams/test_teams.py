@@ -135,3 +135,15 @@ async def test_compaction_keeps_live_teams_and_tasks(project, server):
         await chat.send("Where are we?")
         wanted = ("t1, Review", "Review empty values", "Lexer first.", chat.run("Slow search").id)
     assert all(words in server.requests[-1].text for words in wanted)
+
+
+async def test_a_specialist_that_cannot_go_on_leaves_no_green_tick(project, server):
+    ann = script(team(action="block", text="Which spec holds?"), "I could not.")
+    server.respond = by_prompt({"Ann": ann, "Bob": script("Found.")})
+    async with chatting(project, server.settings()) as chat:
+        await chat.send(PAIR)
+        await chat.reaches("Ann", "done")
+        await chat.reaches("Bob", "done")
+        assert chat.board() == {"i1": ("blocked", "Ann"), "i2": ("done", "Bob")}
+        assert "Which spec holds?" in await chat.send(":team list")
+    assert "Lexer first." in of(server, "Ann")[0].text

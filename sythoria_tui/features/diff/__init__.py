@@ -1,0 +1,1 @@
+"""The `diff` tool, for children that cannot run git themselves."""
