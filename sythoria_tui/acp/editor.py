@@ -2,17 +2,18 @@
 
 import logging
 import re
+from typing import get_args
 
 import acp
 from acp import RequestError, schema
 
 from sythoria_tui.acp.wire import Wire
-from sythoria_tui.domain.consent import Consent, ConsentRequest
+from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest
 from sythoria_tui.domain.tools import Question
 
 AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
 _NO_ANSWER = (RequestError, ConnectionError, ValueError)  # the last is a reply that does not fit the schema
-_ALLOWED = {"once": Consent("once"), "session": Consent("session"), "always": Consent("always")}
+_ALLOWED = {name: Consent(name) for name in get_args(Answer)}
 _log = logging.getLogger(__name__)
 
 
@@ -55,6 +56,9 @@ class Editor:
                 schema.PermissionOption(option_id=answer, name=f"Allow {request.grant} {span}", kind="allow_always")
                 for answer, span in (("session", "for this session"), ("always", "always in this project"))
             )
+        if request.offers_registries:
+            name = "Allow package registries, in this project"
+            options.append(schema.PermissionOption(option_id="registries", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once"))
         try:
             reply = await self._client.request_permission(session_id=session, tool_call=call, options=options)

@@ -26,6 +26,9 @@ class StandingGrants:
         self._saved = defaultdict(Grants, saved)
         self._for_session: defaultdict[str, Grants] = defaultdict(Grants)
 
+    def of(self, project: str) -> Grants:
+        return _joined(self._saved[project], self._for_session[project])
+
     def listed(self, project: str) -> list[Standing]:
         saved = self._saved[project]
         passing = _without(self._for_session[project], saved)
@@ -50,8 +53,7 @@ class StandingGrants:
 
     async def lacking(self, call: Call) -> Grants | None:
         """None for a call that is covered. Else the grant that would cover it, which is empty where none can."""
-        project, scope = call.run.spec.project, call.scope
-        grants = _joined(self._saved[project], self._for_session[project])
+        grants, scope = self.of(call.run.spec.project), call.scope
         if scope.kind == "command":
             return await asyncio.to_thread(_lacking_for_command, scope.subject, grants, call.context.root)
         needs = {"edits": Grants(edits=True), "host": Grants(hosts=(scope.subject,))}
@@ -64,6 +66,8 @@ def in_words(grants: Grants) -> str:
     if grants.commands:
         words.append("commands that start with " + " or ".join(f"“{prefix}”" for prefix in grants.commands))
     words += [f"calls of {tool}" for tool in grants.tools] + [f"fetching from {host}" for host in grants.hosts]
+    for entry in grants.network:
+        words.append(f"sandboxed commands to reach {'package registries' if entry == 'registries' else entry}")
     return " and ".join(words)
 
 
@@ -80,6 +84,7 @@ def _each(grants: Grants) -> list[Grants]:
         *(Grants(commands=(prefix,)) for prefix in grants.commands),
         *(Grants(tools=(tool,)) for tool in grants.tools),
         *(Grants(hosts=(host,)) for host in grants.hosts),
+        *(Grants(network=(entry,)) for entry in grants.network),
     ]
 
 
@@ -89,6 +94,7 @@ def _joined(first: Grants, second: Grants) -> Grants:
         commands=tuple(dict.fromkeys(first.commands + second.commands)),
         tools=tuple(dict.fromkeys(first.tools + second.tools)),
         hosts=tuple(dict.fromkeys(first.hosts + second.hosts)),
+        network=tuple(dict.fromkeys(first.network + second.network)),
     )
 
 
@@ -98,4 +104,5 @@ def _without(grants: Grants, taken: Grants) -> Grants:
         commands=tuple(prefix for prefix in grants.commands if prefix not in taken.commands),
         tools=tuple(tool for tool in grants.tools if tool not in taken.tools),
         hosts=tuple(host for host in grants.hosts if host not in taken.hosts),
+        network=tuple(entry for entry in grants.network if entry not in taken.network),
     )

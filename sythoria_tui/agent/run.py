@@ -51,6 +51,7 @@ class Run:
         self.children: list[Run] = []
         self.totals = record.totals  # with those of all below it
         self.turn = 0  # how many entries came before the turn in progress
+        self.refused_hosts: list[str] = []  # the chat's has those of all its commands and children, as they came
         self.has_news = asyncio.Event()  # for its next step
         self.transcript = Transcript(services.store, record, self._committed, stored)
         self.engine = ContextEngine(self.transcript, services.settings, self)

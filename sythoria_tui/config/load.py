@@ -14,7 +14,7 @@ from sythoria_tui.domain.settings import Settings
 from sythoria_tui.folders import config_folder
 
 _LARGEST_FILE = 1 << 20
-_LISTS = ("tools", "worktree_copy", "add_dirs")
+_LISTS = ("tools", "worktree_copy", "add_dirs", "allow_hosts")
 _TABLES = ("providers", "mcp", "grants", "hooks", "sandbox", "extra_body")
 _EFFORTS = ("effort", "plan_effort")
 _KEY = ["key_env", "key_command"]
@@ -53,6 +53,7 @@ def load_settings(flags: Mapping[str, Any]) -> Loaded:
     sources: dict[str, str] = {}
     for layer in layers:
         given = {name: _checked(name, value, source) for name, (value, source) in layer.items()}
+        _check_hosts(given, layer)
         for name in _outdated(values, given) + ["plan_effort"] * ("effort" in given):
             values.pop(name, None)
             sources.pop(name, None)
@@ -105,6 +106,18 @@ def _checked(name: str, value: Any, source: str) -> Any:
         choices = [choice for choice in options if isinstance(choice, str)]
         reason = f"Choose from {', '.join(choices)}" if choices else _plainly(str(error))
         raise UsageError(f"{source}: bad value for {name}. {reason}.") from error
+
+
+def _check_hosts(given: Mapping[str, Any], layer: Mapping[str, tuple[Any, str]]) -> None:
+    lists = [("allow_hosts", given.get("allow_hosts")), ("sandbox", "sandbox" in given and given["sandbox"].hosts)]
+    lists += [("grants", grants.network) for grants in given.get("grants", {}).values()]
+    for name, entry in [(name, entry) for name, entries in lists for entry in entries or ()]:
+        from sythoria_tui.domain.hosts import checked_entry
+
+        try:
+            checked_entry(entry)
+        except UsageError as error:
+            raise UsageError(f"{layer[name][1].replace('--allow-hosts', '--allow-host')}: {error}") from error
 
 
 def _plainly(complaint: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sythoria_tui.domain.tools import Preview
 
-Answer = Literal["once", "session", "always", "auto", "deny"]
+Answer = Literal["once", "session", "always", "auto", "registries", "deny"]
 
 
 class ConsentRequest(Struct, frozen=True, kw_only=True):
@@ -17,6 +17,7 @@ class ConsentRequest(Struct, frozen=True, kw_only=True):
     grant: str = ""  # what a standing grant would cover, in words; empty where none can be given
     call: str = ""  # the id of the call
     offers_auto: bool = False  # the answer may be "auto", which turns that on
+    offers_registries: bool = False  # or "registries", which allows the package registries in this project
 
 
 class Consent(Struct, frozen=True):

@@ -72,6 +72,7 @@ class RunChanged(Event, frozen=True, tag="run"):
     tool: str = ""  # what it is doing now
     tokens: int = 0
     seconds: float = 0  # spent running, up to this event
+    ports: tuple[int, ...] = ()  # of a background command, which are open on this machine's loopback
 
 
 class RunActivity(RunChanged, frozen=True, tag="activity"):

@@ -42,11 +42,13 @@ class Grants(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     edits: bool = False
     commands: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()  # each with its port
+    hosts: tuple[str, ...] = ()  # that web_fetch may read, each with its port
+    network: tuple[str, ...] = ()  # that sandboxed commands may reach
 
 
 class SandboxSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     writable: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -81,6 +83,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     yes: bool = False
     auto: bool = False
     sandbox: SandboxSettings = SandboxSettings()
+    allow_hosts: tuple[str, ...] = ()  # beside sandbox.hosts
     add_dirs: tuple[str, ...] = ()  # readable beside the project
     user_setup: bool = False  # skills, commands, agents, hooks and .mcp.json; the command line turns it on
     trust: bool = False

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from msgspec import Struct
 
-from sythoria_tui.domain.confinement import Confinement
+from sythoria_tui.domain.confinement import Confinement, Loopback, Passage
 from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.entries import Excerpt, Shape
 from sythoria_tui.domain.model import Image
@@ -100,6 +100,7 @@ class ToolContext:
     denied: Callable[[Path], bool] = nothing_denied  # by the user's deny rules; searches skip such files
     background: Background | None = None
     confinement: Confinement | None = None  # the sandbox that a command runs in
+    open_passage: Callable[[Loopback], Awaitable[Passage]] | None = None  # without one, it reaches no host
 
 
 @dataclass(frozen=True)

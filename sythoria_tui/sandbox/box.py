@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from sythoria_tui.domain.confinement import Confinement, Launch
+from sythoria_tui.domain.confinement import Confinement, Launch, Loopback
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.folders import config_folder, data_folder
 from sythoria_tui.sandbox.credentials import credential_paths
+from sythoria_tui.sandbox.gateway.loopback import PrivateLoopback
 from sythoria_tui.sandbox.hints import hint
 from sythoria_tui.sandbox.mounts import TMP, Layout
 from sythoria_tui.sandbox.network import Network
@@ -23,7 +24,7 @@ from sythoria_tui.sandbox.repository import QuietIndex, git_folders
 from sythoria_tui.sandbox.scratch import Scratch
 from sythoria_tui.sandbox.self_test import prove
 from sythoria_tui.sandbox.set_aside import Watch
-from sythoria_tui.sandbox.socket_filter import socket_filter
+from sythoria_tui.sandbox.socket_filter import SocketRules
 from sythoria_tui.sandbox.survey import Findings, Survey, secrets_above
 from sythoria_tui.sandbox.system import Unavailable, outside, program
 from sythoria_tui.workspace.files.ignore import repository_root
@@ -42,8 +43,9 @@ class Place(NamedTuple):
 
 class _Parts(NamedTuple):
     bwrap: str
-    socket_filter: bytes
+    sockets: SocketRules
     network: Network
+    loopback: PrivateLoopback
     scratch: Scratch
 
 
@@ -71,6 +73,14 @@ class Sandbox:
                 self._proven.add(place.root)
         return confined
 
+    @property
+    def loopback(self) -> Loopback | None:
+        return self._parts.loopback if self._parts else None
+
+    @property
+    def has_own_sockets(self) -> bool:
+        return bool(self._parts and self._parts.sockets.allows_own)
+
     def share_the_folder(self, only: Collection[Confinement] | None = None) -> None:
         """From now on, a new file that steers us need not come from the running commands, or from those."""
         with self._lock:
@@ -82,6 +92,8 @@ class Sandbox:
     def close(self) -> None:
         with self._lock:
             if self._parts:
+                self._parts.sockets.close()
+                self._parts.loopback.close()
                 self._parts.network.close()
                 self._parts.scratch.remove()
             self._parts = None
@@ -100,10 +112,11 @@ class Sandbox:
 
     def _start(self, root: Path) -> _Parts:
         writable = [root, *self._writable]
-        needs = program("bwrap", writable), socket_filter()
-        self._parts = parts = _Parts(*needs, Network(writable, _outer_environment(writable)), Scratch(root))
+        bwrap, scratch, outer = program("bwrap", writable), Scratch(root), _outer_environment(writable)
+        sockets, network = SocketRules(scratch.temporary), Network(writable, outer)
+        self._parts = parts = _Parts(bwrap, sockets, network, PrivateLoopback(network.entering(), outer), scratch)
         try:
-            prove(lambda folder, launch: Confined(self, Place(folder)).around(launch, []))
+            prove(lambda folder, launch: Confined(self, Place(folder)).around(launch, []), sockets)
         except BaseException:
             self.close()
             raise
@@ -117,18 +130,24 @@ class Sandbox:
         place = confined.place
         survey = self._survey(place.root, place.checkout, place.denied)
         environment = parts.scratch.environment(launch.environment, parts.scratch.tmp if confined.writes_tmp else TMP)
+        environment |= launch.proxy
         layout = self._layout(parts, confined, found := survey.take(), [*launch.program, *environment.values()])
         words = [*_NAMESPACES, "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
         words += [*layout.arguments(), "--chdir", str(launch.folder), "--unsetenv", "LC_CTYPE"]
         words += [word for variable in environment.items() for word in ("--setenv", *variable)]
-        seccomp = _in_memory(parts.socket_filter, stack)
+        seccomp = _in_memory(parts.sockets.seccomp, stack)
         arguments = _in_memory(b"".join(os.fsencode(word) + b"\0" for word in words), stack)
         notes += _named_secrets(launch.program[-1], found)
         self._watches.append(watch := Watch(confined, place.root, survey, found.steering, notes))
         stack.callback(self._end, watch)
         bwrap = [parts.bwrap, "--args", str(arguments), "--seccomp", str(seccomp), "--"]
-        command = [*parts.network.entering(), *bwrap, *launch.program]
-        return Launch(command, launch.folder, _outer_environment(layout.writable), (arguments, seccomp))
+        command = [*parts.network.entering(), *bwrap, *parts.sockets.entering(), *launch.program]
+        return Launch(
+            command,
+            launch.folder,
+            _outer_environment(layout.writable),
+            (arguments, seccomp, *parts.sockets.descriptors),
+        )
 
     def _end(self, watch: Watch) -> None:
         with self._lock:
@@ -183,11 +202,15 @@ class Confined:
         """The machine's own, so that ours cannot take its place."""
         return TMP in (self.place.root, *self.writable)
 
+    @property
+    def loopback(self) -> Loopback | None:
+        return self.sandbox.loopback
+
     def around(self, launch: Launch, notes: list[str]) -> AbstractContextManager[Launch]:
         return self.sandbox.around(self, launch, notes)
 
     def hint(self, output: str, failed: bool) -> str:
-        return hint(output, failed)
+        return hint(output, failed, self.sandbox.has_own_sockets)
 
 
 @contextmanager

@@ -16,11 +16,12 @@ _CAUSES = (
         r"network is unreachable|could(?: not|n't) (?:resolve|connect)|name resolution|name or service not known"
         r"|connection refused|failed to (?:connect|lookup|establish)|E(?:AI_AGAIN|NOTFOUND|NETUNREACH|CONNREFUSED)"
         r"|dial (?:tcp|udp)|dns error|UnknownHost|no matching distribution",
-        "there is no network, and localhost has only what sandboxed commands serve",
+        "only allowed hosts can be reached, through $HTTPS_PROXY, and localhost has only what sandboxed commands "
+        "serve, unless the user allows a port of the machine with :allow-host localhost:PORT",
     ),
     (
         r"operation not permitted|permission denied|EPERM|EACCES|cannot connect to|no such process",
-        "no Unix socket can be opened, and the machine's processes are out of reach",
+        "{sockets}, and the machine's processes are out of reach",
     ),
     (
         r"credential|\.env\b|\.pem\b|\.ssh\b|\bssl\b|api[ _]key|_token\b|_secret\b|secret_|_password\b",
@@ -30,11 +31,16 @@ _CAUSES = (
 )
 
 
-def hint(output: str, failed: bool) -> str:
+def hint(output: str, failed: bool, own_sockets: bool) -> str:
+    sockets = "the machine's Unix sockets are closed" if own_sockets else "no Unix socket can be opened"
     ends = output if len(output) <= 2 * _ENDS else f"{output[:_ENDS]}\n{output[-_ENDS:]}"
     if not failed and not _PLAIN_SIGNS.search(ends):
         return ""
-    causes = [cause for signs, cause in _CAUSES if re.search(signs, ends, re.IGNORECASE | re.MULTILINE)]
+    causes = [
+        cause.format(sockets=sockets)
+        for signs, cause in _CAUSES
+        if re.search(signs, ends, re.IGNORECASE | re.MULTILINE)
+    ]
     if not causes:
         return ""
     return (

@@ -34,7 +34,7 @@ class Process:
     """A guarded program with no input, whose output and errors are one pipe. On Windows it is a line for cmd.exe."""
 
     def __init__(self, launch: Launch) -> None:
-        program, folder, environment, descriptors = launch
+        program, folder, environment, descriptors, *_ = launch
         windows = sys.platform == "win32"
         self._report, report = os.pipe()
         with ExitStack() as unless_started:
@@ -55,7 +55,7 @@ class Process:
                 )
             unless_started.pop_all()
         assert self._popen.stdout
-        self.pipe = self._popen.stdout
+        self.pipe, self.pid = self._popen.stdout, self._popen.pid
 
     def wait(self) -> Ending:
         """Blocks until the program and all that it started have ended. Call it once."""

@@ -1,10 +1,13 @@
-"""A seccomp program that closes what namespaces leave open: the host's socket files and the kernel's keyrings."""
+"""Closing what namespaces leave open: the host's socket files and the kernel's keyrings."""
 
 import errno
 import platform
 import struct
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+from sythoria_tui.sandbox.own_sockets import OwnSockets
 from sythoria_tui.sandbox.system import Unavailable
 
 
@@ -21,21 +24,50 @@ _ARCHITECTURES = {
 }
 _IO_URING_SETUP = 425  # a ring can open sockets without the call
 _X32_CALLS = 0x40000000
-_AF_INET, _AF_INET6, _AF_NETLINK = 2, 10, 16
-_SOCK_STREAM, _SOCK_SEQPACKET, _SOCK_TYPE_MASK = 1, 5, 0xF
+_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
+_SOCK_STREAM, _SOCK_DGRAM, _SOCK_SEQPACKET, _SOCK_TYPE_MASK = 1, 2, 5, 0xF
 _CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24  # offsets in struct seccomp_data
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 
 
-def socket_filter() -> bytes:
+class SocketRules:
+    """Where Landlock can close the host's socket files, a command may have its own. Elsewhere seccomp refuses all."""
+
+    def __init__(self, shared: Path) -> None:
+        self.seccomp = _program(unix=False)
+        self._own: OwnSockets | None = None
+        with suppress(OSError):
+            self._own, self.seccomp = OwnSockets(shared), _program(unix=True)
+
+    @property
+    def allows_own(self) -> bool:
+        return self._own is not None
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [self._own.descriptor] if self._own else []
+
+    def entering(self) -> list[str]:
+        """What bubblewrap starts, with `descriptors`, ahead of the program."""
+        return self._own.entering() if self._own else []
+
+    def refuse_all(self) -> None:
+        own, self._own, self.seccomp = self._own, None, _program(unix=False)
+        if own:
+            own.close()
+
+    close = refuse_all
+
+
+def _program(unix: bool) -> bytes:
     if (calls := _ARCHITECTURES.get(platform.machine())) is None:
         raise Unavailable(f"it has no socket filter for {platform.machine()} processors, only for x86-64 and ARM64.")
     missing, refused = _FAIL | errno.ENOSYS, _FAIL | errno.EPERM
-    families = [_step(_LOAD, _FIRST_ARGUMENT), *_answer(_ALLOW, _AF_INET, _AF_INET6, _AF_NETLINK)]
-    # One of a pair of datagram sockets could still send to any socket file.
+    families = [_step(_LOAD, _FIRST_ARGUMENT), *_answer(_ALLOW, _AF_INET, _AF_INET6, _AF_NETLINK, *[_AF_UNIX] * unix)]
+    # Without Landlock, one of a pair of datagram sockets could still send to any socket file.
     pairs = [_step(_LOAD, _SECOND_ARGUMENT), _step(_AND, _SOCK_TYPE_MASK)]
-    pairs += _answer(_ALLOW, _SOCK_STREAM, _SOCK_SEQPACKET)
+    pairs += _answer(_ALLOW, _SOCK_STREAM, _SOCK_SEQPACKET, *[_SOCK_DGRAM] * unix)
     return b"".join(
         [
             _step(_LOAD, _ARCHITECTURE),

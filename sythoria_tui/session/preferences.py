@@ -28,6 +28,7 @@ class Preferences:
                 commands=tuple(table.get("commands", ())),
                 tools=tuple(table.get("tools", ())),
                 hosts=tuple(table.get("hosts", ())),
+                network=tuple(table.get("network", ())),
             )
             for name, value in msgspec.structs.asdict(changed(saved)).items():
                 if not value:

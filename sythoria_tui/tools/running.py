@@ -1,6 +1,7 @@
 """A command while it runs: a handle to watch it, wait for it and stop it."""
 
 import asyncio
+import math
 import os
 import shutil
 import threading
@@ -9,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sythoria_tui.domain.confinement import Launch
+from sythoria_tui.domain.confinement import Launch, Passage, Port
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import encodable, redacted
@@ -46,8 +47,10 @@ _NAMING_A_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 class RunningCommand:
     """`show_output` gets the output in pieces, on the event loop, and may be replaced at any time."""
 
-    def __init__(self, command: str, context: ToolContext, folder: Path) -> None:
+    def __init__(self, command: str, context: ToolContext, folder: Path, passage: Passage | None = None) -> None:
         self.command = command
+        self._passage = passage
+        self._closing: asyncio.Task[None] | None = None
         self.show_output = context.show_output
         self._context, self._folder = context, folder
         self._confinement = context.confinement
@@ -60,7 +63,7 @@ class RunningCommand:
         self._process.set_running_or_notify_cancel()
         self._ending: Ending | None = None
         self._whole_output: str | None = None
-        self._stopped = False
+        self._stopped, self._is_awaited = False, True
         threading.Thread(target=self._run, name="sythoria-command", daemon=True).start()
 
     @property
@@ -73,16 +76,27 @@ class RunningCommand:
 
     async def wait(self, seconds: float | None = None) -> bool:
         """Whether it has ended, and its last piece was shown. Neither a cancel nor the time limit stops it."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._ended.wait()
+        clock = self._passage.clock if self._passage else self._loop.time
+        deadline = clock() + (math.inf if seconds is None else seconds)
+        while not self._ended.is_set() and (left := deadline - clock()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if seconds is None else max(left, _PIECE_SECONDS)):
+                    await self._ended.wait()
         return self._ended.is_set()
+
+    def publish_ports(self, changed: Callable[[tuple[Port, ...]], None]) -> None:
+        """Opens those on which it listens in the sandbox, now or later, on the machine's loopback too."""
+        if self._passage:
+            self._passage.publish(self._process.result().pid, changed)
 
     async def stop(self) -> None:
         """Returns when all of its processes are gone, even if it is cancelled meanwhile."""
         if self._ending is None:
             self._stopped = True
             self._process.add_done_callback(lambda start: None if start.exception() else start.result().stop())
+        self._is_awaited = False
+        if self._passage:
+            self._passage.withdraw()
         await uninterrupted(self.wait())
 
     def output(self) -> str:
@@ -102,9 +116,12 @@ class RunningCommand:
             notes.append(details.words or "exit code 0")
         if self._confinement and self._ended.is_set():
             notes = [*filter(None, [self._confinement.hint(text, code != 0)]), *notes]
-        advice = "\n".join(f"[{note}]" for note in self._notes + notes)
+        advice = "\n".join(f"[{note}]" for note in self._notes + self.network_notes() + notes)
         text += "\n" * (text[-1:] not in ("", "\n")) + advice
         return ToolOutput(text, self._ended.is_set() and code != 0, "output", details=details, advice=advice)
+
+    def network_notes(self) -> list[str]:
+        return self._passage.said() if self._passage else []
 
     def _run(self) -> None:
         try:
@@ -113,6 +130,8 @@ class RunningCommand:
                     launch = Launch(
                         _program(self.command), self._folder, command_environment(self._context, self._folder)
                     )
+                    if self._passage:
+                        launch = launch._replace(proxy=self._passage.variables)
                     if self._confinement:
                         launch = sandbox.enter_context(self._confinement.around(launch, self._notes))
                     process = Process(launch)
@@ -148,13 +167,22 @@ class RunningCommand:
         try:
             self._show(last=True)
         finally:
-            self._ended.set()
+            if self._passage:
+                self._closing = asyncio.create_task(self._close(self._passage))
+                self._closing.add_done_callback(lambda _: self._ended.set())
+            else:
+                self._ended.set()
+
+    async def _close(self, passage: Passage) -> None:
+        await passage.close(failed=self._is_awaited and bool(self._ending and self._ending.code))
 
 
 async def start_command(command: str, context: ToolContext, folder: Path | None = None) -> RunningCommand:
     """Starts it in the folder, or else in the run's own. It has no time limit: the caller waits for it or stops it."""
     check_command(command)
-    running = RunningCommand(command, context, folder or context.root)
+    loopback = context.confinement and context.confinement.loopback
+    passage = await context.open_passage(loopback) if loopback and context.open_passage else None
+    running = RunningCommand(command, context, folder or context.root, passage)
     try:
         await running.started()
     except asyncio.CancelledError:

@@ -96,11 +96,6 @@ async def test_hidden_settings_that_may_not_be_empty_stay_well_formed(run, home)
     assert await run("cat ~/.m2/settings.xml") == "<settings/>\n[exit code 0]"
 
 
-async def test_a_refused_socket_is_explained_though_a_pipe_hides_the_failure(run):
-    said = await run(f"{PYTHON} -c 'import socket; socket.socket(socket.AF_UNIX)' 2>&1 | tail -1")
-    assert "no Unix socket can be opened" in said
-
-
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can give a folder away")
 def test_root_is_told_that_it_could_not_write_another_users_project(sandbox, project):
     os.chown(project, 1234, 1234)

@@ -12,10 +12,11 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
+from sythoria_tui.domain.confinement import Port
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import StoreError, ToolError, UsageError
-from sythoria_tui.domain.events import Output, RunChanged
+from sythoria_tui.domain.events import Notice, Output, RunChanged
 from sythoria_tui.domain.records import RunState, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
@@ -47,6 +48,7 @@ class BackgroundCommand:
     ended: float | None = None
     told: asyncio.Event = field(default_factory=asyncio.Event)  # its end is in the owner's inbox
     shown: int = 0  # characters of its output that the model has had
+    ports: tuple[Port, ...] = ()
 
     @property
     def title(self) -> str:
@@ -54,7 +56,19 @@ class BackgroundCommand:
 
     def describe(self) -> RunChanged:
         seconds = (self.ended or time.monotonic()) - self.began
-        return RunChanged(self.id, self.title, self.state, "command", self.owner.channel, seconds=seconds)
+        ports = self.ports if self.state == "running" else ()
+        opened = tuple(port.number for port in ports if not port.fault)
+        listens = " ".join(f"port {number} not open" if fault else f"localhost:{number}" for number, fault in ports)
+        channel = self.owner.channel
+        return RunChanged(self.id, self.title, self.state, "command", channel, "", listens, 0, seconds, opened)
+
+    def ports_changed(self, ports: tuple[Port, ...]) -> None:
+        for port in ports:
+            if port.fault and port not in self.ports:
+                said = f"Background command {self.id} listens on port {port.number} in the sandbox only: {port.fault}."
+                self.owner.services.emit(Notice(said))
+        self.ports = ports
+        self.owner.services.emit(self.describe())
 
     async def stop(self) -> None:
         await self.running.stop()
@@ -93,6 +107,7 @@ class BackgroundCommands(Plugin):
         for old in [each for each in self.by_id.values() if each.state != "running"][:-_MOST_KEPT]:
             del self.by_id[old.id]
         running.show_output = lambda text: owner.services.emit(Output(command.id, text, command.id))
+        running.publish_ports(command.ports_changed)
         owner.services.emit(command.describe())
         self._watchers.add(watcher := asyncio.create_task(self._watch(command)))
         watcher.add_done_callback(self._watchers.discard)
@@ -147,6 +162,7 @@ class BackgroundCommands(Plugin):
             code = running.code
             how = "was stopped" if code is None else f"ended with exit code {code}"
             news = await asyncio.to_thread(_news, running.output(), failed=bool(code))
+            news += "".join(f"\n[{note}]" for note in running.network_notes())
             title = f"Background command {command.id} {how}: {command.title}"
             posted = InboxItem(
                 kind="command",

@@ -3,6 +3,7 @@
 from sythoria_tui.agent.grants import in_words
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.features.command import BadForm, Choices, Command, first_word
+from sythoria_tui.features.network.plugin import Network
 from sythoria_tui.session.core import Session
 
 
@@ -17,7 +18,7 @@ async def _auto(session: Session, word: str) -> None:
         session.notify(f"Auto is off: {then}.")
         return
     confinement, notices = await session.chat.confining.attempt(run, run.tool_context())
-    commands = ", and so do commands, inside a sandbox with no network" if confinement else ""
+    commands = ", and so do commands, inside a sandbox that reaches only allowed hosts" if confinement else ""
     in_plan = ["In Plan mode it allows nothing."] * (session.selection.mode == "plan")
     session.notify(" ".join([f"Auto is on: edits go ahead{commands}.", *in_plan, *notices]))
 
@@ -32,15 +33,15 @@ async def _grants(session: Session, text: str) -> None:
         for standing in numbered.values() if which == "all" else [numbered[which]]:
             await grants.remove(project, standing)
             session.notify(f"Removed the grant for {one_line(in_words(standing.grant), 300)}.")
+        await session.chat.plugin(Network).update_ports()
     elif action:
         raise BadForm(f"A grant can be removed, and {one_line(action, 40)!r} means nothing here.")
     rows = [f"{number}. {words}" for number, words in _rows(session)]
-    if rows:
-        session.notify(
-            "\n".join(["Allowed without asking in this project:", *rows, ":grants remove N takes one back."])
-        )
-    else:
-        session.notify("There are no standing grants in this project.")
+    lines = ["Allowed without asking in this project:", *rows, ":grants remove N takes one back."] if rows else []
+    settings = session.settings
+    for source, hosts in (("--allow-host", settings.allow_hosts), ("[sandbox] hosts", settings.sandbox.hosts)):
+        lines += [f"By {source}, sandboxed commands may reach: {one_line(', '.join(hosts), 2000)}."] * bool(hosts)
+    session.notify("\n".join(lines) or "There are no standing grants in this project.")
 
 
 def _rows(session: Session) -> Choices:

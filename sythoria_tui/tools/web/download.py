@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import ssl
 import zlib
 from collections.abc import Awaitable, Callable
@@ -14,8 +13,10 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.hosts import is_literal, is_public
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.tools.web.addresses import check_addresses, host_and_port, is_literal, is_public, parse_url, port_of
+from sythoria_tui.sandbox.gateway.sockets import resolve
+from sythoria_tui.tools.web.addresses import check_addresses, host_and_port, parse_url, port_of
 
 LARGEST = 5 << 20
 SECONDS = 30
@@ -36,11 +37,6 @@ class Page(NamedTuple):
     moved_to: str = ""  # on another host
 
 
-async def _resolve(host: str, port: int) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
-
-
 def _transport(proxy: str | None) -> httpx.AsyncBaseTransport:
     import truststore
 
@@ -50,7 +46,7 @@ def _transport(proxy: str | None) -> httpx.AsyncBaseTransport:
 
 @dataclass(frozen=True)
 class Downloader:
-    resolve: Callable[[str, int], Awaitable[list[str]]] = _resolve
+    resolve: Callable[[str, int], Awaitable[list[str]]] = resolve
     transport: Callable[[str | None], httpx.AsyncBaseTransport] = _transport
 
     async def get(self, url: httpx.URL) -> Page:

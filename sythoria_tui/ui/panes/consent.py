@@ -19,6 +19,7 @@ _LABELS: dict[Answer, str] = {
     "session": "This session",
     "always": "Always",
     "auto": "Auto",
+    "registries": "Registries",
     "deny": "Deny…",
 }
 
@@ -49,6 +50,7 @@ class ConsentPanel(AskingPanel[Consent]):
         super().__init__()
         self._request = request
         offered = {"session": request.grant, "always": request.grant, "auto": request.offers_auto}
+        offered["registries"] = request.offers_registries
         self._answers = [answer for answer in _LABELS if offered.get(answer, True)]
         self._pager = Pager(lambda width: _preview_lines(request.preview, self.app.current_theme.dark, width))
         self._buttons = Buttons([_LABELS[answer] for answer in self._answers], self.action_answer)
@@ -61,7 +63,8 @@ class ConsentPanel(AskingPanel[Consent]):
     def compose(self) -> ComposeResult:
         yield from (self._pager, self._more)
         if grant := self._request.grant:  # always shown, as a chord gives it without picking it first
-            yield Static(label(visible_controls(f"A grant allows {grant}."), MUTED), id="grant")
+            more = " Registries allows package registries, in this project." * self._request.offers_registries
+            yield Static(label(visible_controls(f"A grant allows {grant}.{more}"), MUTED), id="grant")
         yield from (self._buttons, self._chords, self._meaning)
 
     def on_mount(self) -> None:
@@ -108,7 +111,8 @@ class ConsentPanel(AskingPanel[Consent]):
             "once": "Asks again next time.",
             "session": "The grant lasts until you quit.",
             "always": "The grant is saved for this project. :grants takes it back.",
-            "auto": "Until :auto off, allows edits, and commands in a sandbox with no network.",
+            "auto": "Until :auto off, allows edits, and commands in a sandbox.",
+            "registries": "PyPI, npm, crates.io and the like, and your mirrors. The grant is saved.",
             "deny": "The model is told, with your reason.",
         }
         picked = self._answers[self._buttons.picked]

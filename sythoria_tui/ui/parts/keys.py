@@ -17,7 +17,14 @@ _NAMES = {
     "right": "→",
 }
 _GAP = 2
-CONSENT_CHORDS = {"once": "alt+y", "session": "alt+s", "always": "alt+a", "auto": "alt+u", "deny": "alt+n"}
+CONSENT_CHORDS = {
+    "once": "alt+y",
+    "session": "alt+s",
+    "always": "alt+a",
+    "auto": "alt+u",
+    "registries": "alt+r",
+    "deny": "alt+n",
+}
 
 
 def key(keys: str, action: str, description: str = "", shown_as: str | None = None) -> Binding:

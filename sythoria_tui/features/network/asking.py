@@ -1,0 +1,76 @@
+"""Deciding about a host that a command wants, by the user's list or by asking them."""
+
+from collections.abc import Iterable
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.consent import Gate
+from sythoria_tui.agent.grants import in_words
+from sythoria_tui.domain.consent import Consent, ConsentRequest
+from sythoria_tui.domain.hosts import REGISTRIES, Host, Reach
+from sythoria_tui.domain.settings import Grants
+from sythoria_tui.domain.tools import Preview
+from sythoria_tui.features.network.allowed import AllowedHosts
+
+
+class HostConsent:
+    """An answer is how far the name may lead, or why it is refused."""
+
+    def __init__(self, gate: Gate, allowed: AllowedHosts) -> None:
+        self._gate, self._allowed = gate, allowed
+        self._this_turn: dict[Host, Reach | str] = {}
+
+    def forget_the_turn(self) -> None:
+        self._this_turn.clear()
+
+    def keep_for_the_turn(self, hosts: Iterable[Host]) -> None:
+        self._this_turn |= dict.fromkeys(hosts, Reach.PRIVATE)
+
+    async def known_answer(self, wanted: Host) -> Reach | str | None:
+        """None where the user must be asked."""
+        if reach := await self._allowed.reach(wanted):
+            return reach
+        if self._gate.always_yes:
+            return Reach.PUBLIC
+        if not self._gate.ask:
+            entry = REGISTRIES if await self._allowed.is_registry(wanted) else "HOST"
+            return f"not allowed. The user can pass --allow-host {entry}"
+        return self._this_turn.get(wanted)
+
+    async def ask(self, call: Call, wanted: Host) -> Reach | str:
+        async with self._gate.asking:
+            while (answer := await self.known_answer(wanted)) is None:  # an earlier answer may cover it
+                consent = await self._answer(call, await self._request(call, wanted))
+                if consent.answer == "once":
+                    return Reach.PRIVATE
+                if consent.answer in ("session", "always", "registries"):
+                    grant = Grants(network=(REGISTRIES if consent.answer == "registries" else str(wanted),))
+                    await self._gate.grants.add(call.run.spec.project, grant, save=consent.answer != "session")
+                else:
+                    self._this_turn[wanted] = f"the user denied it. {consent.reason or 'Do not try it another way.'}"
+        return answer
+
+    async def _request(self, call: Call, wanted: Host) -> ConsentRequest:
+        kind = "a package registry" if await self._allowed.is_registry(wanted) else "not a known package registry"
+        detail = f"This is {kind}. The command could send it anything that it can read."
+        return ConsentRequest(
+            tool=call.tool.name,
+            preview=Preview(f"Connect to {wanted}", command=call.run.clean(call.scope.subject), detail=detail),
+            asker=call.run.record.title if call.run.parent else "",
+            grant=in_words(Grants(network=(str(wanted),))),
+            call=call.reporter.id,
+            offers_registries=REGISTRIES not in self._allowed.entries,
+        )
+
+    async def _answer(self, call: Call, request: ConsentRequest) -> Consent:
+        assert self._gate.ask
+        label = call.run.activity.label
+        if call.output is None:  # else the command is in the background, and its call has ended
+            call.run.doing(f"Waiting for consent: {request.preview.title}", phase="question")
+            call.reporter.report("waiting", consent=request)
+        try:
+            consent = await self._gate.ask(request)
+        finally:
+            if call.output is None:
+                call.run.doing(label)
+                call.reporter.report("running")
+        return Consent("deny") if consent.answer == "registries" and not request.offers_registries else consent
