@@ -123,7 +123,7 @@ class Tree:
     async def commit(self, run: Run, prompt: str) -> None:
         assert run.parent
         if not self.chat.transcript.stored:
-            self.chat.transcript.update(title=run.record.title)
+            self.chat.transcript.update(title=self.chat.record.title or run.record.title)
             await self.chat.transcript.append()
         learned = [
             replace(known, ratio=1.0) for known in run.parent.transcript.view.corrections.values() if known.window

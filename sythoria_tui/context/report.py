@@ -11,7 +11,20 @@ from sythoria_tui.context.image_store import images_of
 from sythoria_tui.context.prompt import framed_in
 from sythoria_tui.context.tokens import count
 from sythoria_tui.context.view import View, definitions, preamble_size, request_for
-from sythoria_tui.domain.entries import Entry, MessageEntry, Sent, ToolResult, UserMessage, full_text, speaker
+from sythoria_tui.domain.entries import (
+    Clip,
+    Cut,
+    Dropped,
+    Entry,
+    Kept,
+    MessageEntry,
+    Rewrite,
+    Sent,
+    ToolResult,
+    UserMessage,
+    full_text,
+    speaker,
+)
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.views import MessageFate, RequestReport
 
@@ -22,7 +35,37 @@ def report(earlier: Sequence[Entry], sent: Sent, cache_key: str) -> RequestRepor
     view = View()
     for entry in earlier:
         view.apply(entry)
-    return _described(view, sent, cache_key)
+    rewrite, rewritten = _last_rewrite(earlier)
+    return msgspec.structs.replace(_described(view, sent, cache_key), rewrite=rewrite, rewritten=rewritten)
+
+
+def _last_rewrite(earlier: Sequence[Entry]) -> tuple[str, tuple[int, ...]]:
+    """In words, and the messages that it was about."""
+    steps: list[Rewrite] = []
+    since = 0
+    for entry in reversed(earlier):
+        if isinstance(entry, Rewrite):
+            steps.insert(0, entry)
+        elif isinstance(entry, Sent):
+            if steps:
+                break
+            since += 1
+    clips = [step for step in steps if isinstance(step, Clip)]
+    alone = {clip.of for clip in clips if clip.fate == "summarized" and not clip.lines}
+    shorter = {clip.of for clip in clips} - alone
+    chosen = {seq for step in steps if isinstance(step, Dropped | Kept) for seq in step.group}
+    cut = next((step for step in reversed(steps) if isinstance(step, Cut)), None)
+    deeds = [
+        f"a compaction {'summarized' if cut.summary else 'left out'} what came before message {cut.start}"
+        if cut
+        else "",
+        f"{counted(len(alone), 'large result')} became a structural summary, which no model wrote" * bool(alone),
+        f"{counted(len(shorter), 'message')} got shorter" * bool(shorter),
+        f"{counted(len(chosen), 'message')} dropped or kept" * bool(chosen),
+    ]
+    when = f"{counted(since, 'request')} earlier" if since else "For this request"
+    words = f"{when}{'' if cut else ', with no compaction'}: {'; '.join(filter(None, deeds))}." * bool(steps)
+    return words, tuple(sorted(alone | shorter | chosen))
 
 
 def upcoming(view: View, last: Sent, cache_key: str) -> RequestReport:
@@ -80,7 +123,7 @@ def _fate(view: View, entry: MessageEntry, held: bool) -> MessageFate:
     elif fate == "verbatim":
         why = ("sent whole" if item else "quoted whole in the summary turn") + ", and held through compaction" * held
     elif not item:
-        why = "covered by the summary" if fate == "summarized" else "dropped when the window was full"
+        why = "covered by the summary of a compaction" if fate == "summarized" else "dropped when the window was full"
     elif len(item.message.images) < len(images_of(entry)):
         why = "its images were taken out to make room"
     elif item.clip and item.clip.lines:
@@ -90,4 +133,12 @@ def _fate(view: View, entry: MessageEntry, held: bool) -> MessageFate:
     else:
         why = "old output, trimmed to a few lines" if isinstance(entry, ToolResult) else "too large; cut to both ends"
     preview = one_line(entry.text if isinstance(entry, UserMessage) else full_text(entry), 120)
-    return MessageFate(entry.seq, speaker(entry), preview, fate, why, held=held)
+    return MessageFate(
+        entry.seq,
+        speaker(entry),
+        preview,
+        fate,
+        why,
+        held=held,
+        structural=bool(item and item.clip and not item.clip.lines) and fate == "summarized",
+    )

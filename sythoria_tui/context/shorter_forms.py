@@ -106,9 +106,9 @@ def _result(entry: ToolResult, room: int, cost: Cost) -> tuple[str, int | None]:
 def _with_attachments(entry: UserMessage, room: int, cost: Cost) -> str:
     advice = recall_advice(entry.seq)
     text = shortened(entry.text, max(room * 3 // 4, room - cost(full_text(replace(entry, text="")))), cost, advice)
-    bare = replace(entry, text=text, attachments=tuple(Attachment(file.path, "") for file in entry.attachments))
+    bare = replace(entry, text=text, attachments=tuple(Attachment(file.name, "") for file in entry.attachments))
     share = fair_share((cost(file.text) for file in entry.attachments), room - cost(full_text(bare)))
-    files = tuple(Attachment(file.path, shortened(file.text, share, cost, advice)) for file in entry.attachments)
+    files = tuple(Attachment(file.name, shortened(file.text, share, cost, advice)) for file in entry.attachments)
     # The files' frames alone may be too much, and must not push out the user's words.
     return shortened(full_text(replace(entry, text="", attachments=files)), room - cost(text), cost, advice) + text
 

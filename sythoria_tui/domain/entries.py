@@ -21,6 +21,11 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
     path: str
     text: str
     image: Image | None = None
+    lines: str = ""  # such as "10-20", where it holds only those
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}:{self.lines}" if self.lines else self.path
 
 
 class Excerpt(Struct, frozen=True, omit_defaults=True):
@@ -179,6 +184,9 @@ class Counts(Struct, frozen=True, omit_defaults=True):
     def changed(self) -> int:
         return self.omitted + self.condensed + self.summarized
 
+    def same_changes(self, other: "Counts") -> bool:
+        return (self.omitted, self.condensed, self.summarized) == (other.omitted, other.condensed, other.summarized)
+
 
 class Sent(_Entry, frozen=True, tag="sent"):
     """One request. The entries before it give its exact content."""
@@ -250,6 +258,7 @@ class Changed(_Entry, frozen=True, tag="changed"):
 
 
 MessageEntry = UserMessage | AssistantMessage | ToolResult | NoteToModel
+Rewrite = Clip | Cut | Dropped | Kept  # these make the next request more than the last one continued
 Entry = (
     MessageEntry
     | InboxItem
@@ -273,7 +282,7 @@ def full_text(message: MessageEntry) -> str:
     """All that a message said, as it is searched, recalled and archived."""
     match message:
         case UserMessage():
-            files = (f'<file path="{file.path}">\n{file.text}\n</file>\n\n' for file in message.attachments)
+            files = (f'<file path="{file.name}">\n{file.text}\n</file>\n\n' for file in message.attachments)
             return "".join(files) + message.text
         case AssistantMessage():
             return "\n".join(filter(None, [message.text, *(f"{call.name} {call.arguments}" for call in message.calls)]))

@@ -26,6 +26,7 @@ class MessageFate(Struct, frozen=True):
     fate: Fate
     why: str
     held: bool = False  # by :keep
+    structural: bool = False  # it was summarized alone and without a model, not by a compaction
 
 
 class RequestReport(Struct, frozen=True):
@@ -36,6 +37,8 @@ class RequestReport(Struct, frozen=True):
     request: str  # as indented JSON
     gist: str = ""  # the summary alone
     upcoming: bool = False  # not sent yet
+    rewrite: str = ""  # what the last rewrite did, and when
+    rewritten: tuple[int, ...] = ()  # the messages that it shortened, dropped or kept
 
 
 class PastTurn(Struct, frozen=True):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.app_driver import commit_all, using
 from tests.support.model_server import calls, script, stalls
 
@@ -35,6 +37,15 @@ async def test_no_width_is_too_narrow(project, server):
         await user.pilot.resize_terminal(120, 40)
         user.press("escape")
         await user.sees("x = 1")
+
+
+@pytest.mark.parametrize(("text", "width"), [("Mend it", 18), ("Mend it " * 20, 30)])
+async def test_a_to_do_list_alone_is_narrow(project, server, text, width):
+    server.respond = script(calls("todo", items=[{"text": text, "state": "doing"}]), "Planned.")
+    async with using(project, server.settings()) as user:
+        user.send("Go")
+        await user.sees("Planned.", "● Mend it")
+        assert user.app.main.board.outer_size.width == width
 
 
 async def test_a_short_to_do_list_leaves_its_room_to_the_tasks(project, server):

@@ -29,6 +29,16 @@ async def test_the_inspector_shows_each_request_of_the_turn(project, server):
         assert "Explain @big.txt please" in user.app.clipboard
 
 
+async def test_a_notice_opens_on_what_was_rewritten_at_its_step(project, server):
+    server.respond, server.window = script(READ, calls("shell", command="seq 9000"), READ, "Counted."), 8192
+    async with using(project, server.settings(yes=True)) as user:
+        user.send("Count")
+        await user.sees("Counted.")
+        assert re.search(r"Run seq.*1 summarized.*Read app.py", user.screen(), re.DOTALL)
+        user.press("ctrl+l", "left", "left", "enter")
+        await user.sees("request 3 of 4", "≡ structural", "with no compaction: 1 large result became a structural")
+
+
 async def test_the_inspector_shows_the_summary(project, server):
     server.respond = lambda seen: "A long answer. " * 100
     async with using(project, server.settings()) as user:
@@ -39,7 +49,7 @@ async def test_the_inspector_shows_the_summary(project, server):
         await user.session.send(":compact")
         await user.session.send("Three")
         user.send(":context")
-        await user.sees("is summarized")
+        await user.sees("is summarized", "a compaction summarized what came before")
         user.press("2")
         await user.sees("The gist of it.")
 

@@ -22,7 +22,7 @@ def box(tmp_path):
     [
         ("Explain @app.py please.", ["app.py"]),
         ("@app.py? And (@Makefile), or @app.py...", ["app.py", "Makefile"]),
-        ("@app.py's bug is at @src/a.py:12.", ["app.py", "src/a.py"]),
+        ("@app.py's bug is in @src/a.py.", ["app.py", "src/a.py"]),
         ("@app.py,@Makefile", ["app.py", "Makefile"]),
         ("请看@app.py的内容。", ["app.py"]),
         ('See @"my notes.txt".', ["my notes.txt"]),
@@ -114,3 +114,28 @@ async def test_a_provider_key_is_taken_out(box):
 async def test_a_flood_of_mentions_gets_a_short_answer(box):
     attached = await attach(" ".join(f"@{number}.py" for number in range(50_000)), box.context)
     assert len(attached.problems) == 11
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("See @n.txt:2-3, please", [("n.txt:2-3", "two\nthree")]),
+        ("(@n.txt#L2-3)", [("n.txt:2-3", "two\nthree")]),
+        ("@n.txt#L2-L3.", [("n.txt:2-3", "two\nthree")]),
+        ("@n.txt:3:17", [("n.txt:3", "three")]),
+        ("@n.txt:3-99", [("n.txt:3-4", "three\nfour")]),
+        ('@"n.txt":1 @"n.txt:4" @n.txt:1', [("n.txt:1", "one"), ("n.txt:4", "four")]),
+        ("@odd:1", [("odd:1", "a\nb\n")]),
+    ],
+)
+async def test_a_mention_attaches_only_the_lines_that_it_names(box, text, expected):
+    (box.root / "n.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\nthree\r\nfour")
+    box.put("odd:1", "a\nb\n")
+    attached = await attach(text, box.context)
+    assert ([(file.name, file.text) for file in attached.attachments], attached.problems) == (expected, ())
+
+
+@pytest.mark.parametrize("mention", ["@app.py:2-3", "@app.py:0", "@app.py:9-1", "@src:1-2"])
+async def test_lines_that_are_not_there_are_reported(box, mention):
+    attached = await attach(mention, box.context)
+    assert not attached.attachments and "was not attached" in attached.problems[0]

@@ -86,6 +86,8 @@ class Teams(Plugin):
 
     async def start(self, name: str, plan: str, specialists: Sequence[Assignment]) -> None:
         team_id = self._new_id()
+        if not self._chat.record.title:
+            self._chat.transcript.update(title=one_line(name))
         runs = [self._tree.draft(self._chat, each.spec, each.title, team_id) for each in specialists]
         members, items = [], []
         for number, (run, (_, prompt, _)) in enumerate(zip(runs, specialists, strict=True), 1):

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from msgspec.structs import replace
-
 from sythoria_tui.domain.entries import CacheMiss, Changed, Counts, Sent, UserMessage
 from sythoria_tui.domain.text import compact_number, counted
 from sythoria_tui.ui.chat.lines import INDENT, Part, Spans
@@ -102,14 +100,14 @@ class Question(Block):
 
     @property
     def searchable(self) -> str:
-        return "\n".join([self.text, *(attachment.path for attachment in self._entry.attachments)])
+        return "\n".join([self.text, *(attachment.name for attachment in self._entry.attachments)])
 
     def _build(self) -> Sequence[Part]:
         text, more = self._preview(self.text, _QUESTION_LINES)
         parts = [GAP, *plain_parts(text, "", (("❯ ", "user heading"),), (("  ", "user"),), "user"), *more]
         notes = ["Pinned"] if self._entry.pinned else []
         if self._entry.attachments:
-            notes.append("Attached " + ", ".join(attachment.path for attachment in self._entry.attachments))
+            notes.append("Attached " + ", ".join(attachment.name for attachment in self._entry.attachments))
         for note in notes:
             parts += plain_parts(note, "muted", (("  └ ", "faint"),), (("    ", ""),))
         return parts
@@ -202,10 +200,11 @@ class Changes(Block):
 
 
 class ContextNotice(Block):
-    """It draws the eye only where a count differs from the turn before."""
+    """It stands where a rewrite happened or a turn began, and draws the eye only where a count has changed."""
 
-    def __init__(self, sent: Sent, before: Counts | None) -> None:
+    def __init__(self, sent: Sent, before: Counts) -> None:
         self.sent, self._before = sent, before
+        self.first = sent.seq  # the request at its place
         self.misses: list[CacheMiss] = []
 
     @property
@@ -213,7 +212,7 @@ class ContextNotice(Block):
         return "\n".join(filter(None, [self.sent.notice, *(miss.text for miss in self.misses)]))
 
     def _build(self) -> Sequence[Part]:
-        same = self._before and replace(self._before, verbatim=self.sent.counts.verbatim) == self.sent.counts
+        same = self.sent.counts.same_changes(self._before)
         lines = [(self.sent.notice, "muted" if same else "warning"), *((miss.text, "muted") for miss in self.misses)]
         parts = [part for text, look in lines if text for part in plain_parts(text, look, (("◇ ", look),))]
         return [GAP, *parts] if parts else []

@@ -7,9 +7,11 @@ from sythoria_tui.domain.entries import (
     CacheMiss,
     Changed,
     Clip,
+    Counts,
     Entry,
     InboxItem,
     NoteToUser,
+    Rewrite,
     Sent,
     ToolResult,
     UserMessage,
@@ -38,10 +40,14 @@ class Feed:
         self._calls: list[Call] = []  # of the last answer; some models give several one id
         self._own: dict[str, Call] = {}  # `!` and the goal while they run; their output is then posted
         self._sent: Sent | None = None
-        self._notice: ContextNotice | None = None
+        self._notice: ContextNotice | None = None  # the one that follows the requests
+        self._rewritten = False  # since the last request
+        self._counts = Counts()  # of the last request
 
     def add(self, entry: Entry) -> None:
         self.has_entries = True
+        if isinstance(entry, Rewrite):
+            self._rewritten = True
         if isinstance(entry, Sent):
             self._note(entry)
         elif isinstance(entry, UserMessage):
@@ -55,7 +61,9 @@ class Feed:
         elif isinstance(entry, Changed):
             self.blocks.append(Changes(entry))
         elif isinstance(entry, CacheMiss) and self._sent:
-            self._notice_of(self._sent).misses.append(entry)
+            self._notice = self._notice or self._new_notice(self._sent)
+            self._notice.misses.append(entry)
+            self._notice.changed()
         elif isinstance(entry, Clip) and entry.lines is not None:
             for call in self._calls:
                 if call.result and call.result.seq == entry.of:
@@ -146,16 +154,15 @@ class Feed:
         (next(waiting, None) or self._row(ToolCall(result.call_id, result.tool, ""))).end(result)
 
     def _note(self, sent: Sent) -> None:
-        self._sent = sent
-        if sent.counts.changed or (self._notice and self._notice.sent.turn == sent.turn):
-            self._notice_of(sent)
-
-    def _notice_of(self, sent: Sent) -> ContextNotice:
-        """Its turn's one notice, which now shows this request."""
-        if self._notice and self._notice.sent.turn == sent.turn:
+        if self._rewritten or not (
+            self._sent and self._sent.turn == sent.turn and sent.counts.same_changes(self._counts)
+        ):
+            self._notice = self._new_notice(sent) if sent.counts.changed else None
+        elif self._notice:
             self._notice.sent = sent
             self._notice.changed()
-        else:
-            self._notice = ContextNotice(sent, self._notice.sent.counts if self._notice else None)
-            self.blocks.append(self._notice)
-        return self._notice
+        self._sent, self._counts, self._rewritten = sent, sent.counts, False
+
+    def _new_notice(self, sent: Sent) -> ContextNotice:
+        self.blocks.append(notice := ContextNotice(sent, self._counts))
+        return notice

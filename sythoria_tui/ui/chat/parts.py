@@ -132,7 +132,7 @@ class Excerpt(Struct, frozen=True):
 
     def lines(self, width: int) -> Iterator[Line]:
         room = width - 2
-        rows = (row for part in self.parts for line in part.lines(room) for row in wrap(line, room))
+        rows = (row for part in self.parts for line in part.lines(room) for row in wrap(line, room) if row.text.strip())
         shown = list(islice(rows, self.rows + 1))
         for number, row in enumerate(shown[: self.rows], 1):
             yield Line((*row.spans, (" …" * (number == self.rows < len(shown)), "muted")), row.margin, fill=row.fill)

@@ -8,7 +8,7 @@ from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.ui.chat.blocks import BESIDE, Block
 from sythoria_tui.ui.chat.lines import Part, Spans
 from sythoria_tui.ui.chat.markdown import Markdown
-from sythoria_tui.ui.chat.parts import GAP, Excerpt, Headline, OnCard, Plain, plain_parts
+from sythoria_tui.ui.chat.parts import GAP, CodeLabel, Excerpt, Headline, OnCard, Plain, plain_parts
 
 _OPEN_LINES = 40
 _NEWS_LINES = 8  # of output that the user did not ask to see
@@ -46,7 +46,8 @@ class Card(Block):
         markdown.feed(self.text[:2000] if self.folded else self.text, final=True)
         body: list[Part] = markdown.parts
         if self.folded:
-            body = [Excerpt(tuple(part for part in body if part is not GAP)[: _FOLDED_ROWS + 1], _FOLDED_ROWS)]
+            telling = (part for part in body if part.text.strip() and not isinstance(part, CodeLabel))
+            body = [Excerpt(tuple(telling)[: _FOLDED_ROWS + 1], _FOLDED_ROWS)]
         headline = Headline((("  ", ""),), ((one_line(name, 200), "strong"),), "", detail, self.folded)
         return [GAP, *(OnCard(part, look) for part in (headline, *body))]
 

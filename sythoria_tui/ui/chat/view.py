@@ -186,7 +186,7 @@ class ChatView(MouseCanvas, can_focus=True):
     def _open(self, at: int) -> None:
         block = self._viewport.blocks[at]
         if isinstance(block, ContextNotice):
-            self.post_message(self.NoticeOpened(block.sent.seq))
+            self.post_message(self.NoticeOpened(block.first))
         elif isinstance(block, Changes):
             self.post_message(self.ChangesOpened(block.entry.turn))
         elif block.foldable:

@@ -60,6 +60,10 @@ class TeamBoard(Rows[Spot]):
     def is_empty(self) -> bool:
         return not (self.teams or self._todos)
 
+    @property
+    def longest_todo(self) -> int:
+        return max((label(todo.text).cell_length for todo in self._todos), default=0)
+
     def clear(self) -> None:
         self.teams.clear()
         self.set_todos(())

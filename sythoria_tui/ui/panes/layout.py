@@ -9,6 +9,7 @@ from sythoria_tui.ui.panes.tasks import TaskList
 from sythoria_tui.ui.parts.text import MUTED
 
 _SIDE_BY_SIDE = 100  # columns
+_AROUND_A_TODO = 7  # the frame, the margins and its sign
 
 
 class _Rail(Widget):
@@ -30,6 +31,7 @@ class Panes(Widget):
     Panes { height: 1fr; layout: horizontal; layers: base over; }
     #side { width: 34%; min-width: 38; max-width: 56; height: 1fr; }
     #side.narrow { width: 1fr; min-width: 0; max-width: 100%; }
+    #side.todos { min-width: 18; }
     #side > TeamBoard { height: 2fr; }
     #side > TeamBoard.short { height: auto; max-height: 50%; }
     #side > .slim, #side > TeamBoard.slim { height: 3; }
@@ -55,6 +57,10 @@ class Panes(Widget):
                 pane.invalidate()
         if aside:
             self._side.set_class(narrow, "narrow")
+            only_todos = not (narrow or wanted[tasks] or board.teams or board.is_empty)
+            self._side.set_class(only_todos, "todos")
+            fitting = min(board.longest_todo + _AROUND_A_TODO, self.app.size.width // 4)
+            self._side.styles.width = fitting if only_todos else None
             board.set_class(wanted[tasks] and not (narrow or board.teams or board.is_empty), "short")  # a to-do list
         for widget, is_shown in shown.items():
             if widget.display != is_shown:

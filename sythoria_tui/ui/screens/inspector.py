@@ -48,6 +48,8 @@ def _fate_line(message: MessageFate, width: int) -> Content:
     role = label(message.role.removesuffix(" result"), "bold" if message.role == "user" else MUTED)
     role = role.truncate(10, ellipsis=True, pad=True) + " "
     fate = "◆ kept" if message.held and message.fate == "verbatim" else f"{sign} {message.fate}"
+    if message.structural:
+        fate = f"{sign} structural"
     line = Content.assemble((f"{message.seq:>5} ", MUTED), (f"{fate:<13}", colour), role, label(message.preview))
     if width < _ROOM_FOR_WHY or message.fate == "verbatim":
         return line
@@ -200,7 +202,7 @@ class Inspector(Page):
         return self._report.summary if self._tab == 1 else self._report.request
 
     async def _open(self) -> None:
-        """At the turn's last request, or at the next one where that differs."""
+        """At the notice's request. Without one, at the last request, or at the next where that differs."""
         await self._load(anew=True)
 
     async def _load(self, anew: bool = False) -> None:
@@ -210,7 +212,8 @@ class Inspector(Page):
                 self._requests = await views.requests(self._seq, self._run)
                 is_last_turn = self._requests == await views.requests(None, self._run)
                 self._upcoming = await views.upcoming(self._run) if is_last_turn else None
-                self._place = self._places - 1
+                places = {sent.seq: place for place, sent in enumerate(self._requests)}
+                self._place = places.get(self._seq or 0, self._places - 1)
             if not self._requests:
                 self._budget.update("Nothing has been sent yet. Each request to the model will show here.\n")
                 return
@@ -225,7 +228,8 @@ class Inspector(Page):
         self._fates.fates = fates = {message.seq: message for message in report.fates}
         self._fates.invalidate()
         if chosen not in fates:
-            chosen = next((seq for seq in fates if fates[seq].fate != "verbatim"), next(iter(fates), None))
+            changed = (seq for seq in (*report.rewritten, *fates) if seq in fates and fates[seq].fate != "verbatim")
+            chosen = next(changed, next(iter(fates), None))
         self._fates.select(chosen)
         self._draw_budget()
         self.action_tab(self._tab)
@@ -244,4 +248,5 @@ class Inspector(Page):
             for fate, (sign, colour) in _FATES.items()
             for count in [getattr(sent.counts, fate)]
         )
-        self._budget.update(Content("\n").join([*budget(self._report.parts, width), Content(), counts]))
+        rewrite = paragraphs(self._report.rewrite, width, MUTED) if self._report.rewrite else []
+        self._budget.update(Content("\n").join([*budget(self._report.parts, width), Content(), counts, *rewrite]))

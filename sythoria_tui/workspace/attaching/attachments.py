@@ -29,7 +29,7 @@ from sythoria_tui.workspace.files.paths import (
 )
 from sythoria_tui.workspace.files.text import reading_of
 from sythoria_tui.workspace.files.threads import Stop, in_thread
-from sythoria_tui.workspace.files.whole import digest, explained, is_image, read_limited, size_text
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, explained, is_image, read_limited, size_text
 
 _MOST_FILES = 20
 _MOST_BYTES = 4 << 20
@@ -81,17 +81,20 @@ class _Bundle:
         self.images: set[Path] = set()
         self._context = context
         self._stop = stop
+        self._taken: set[tuple[Path, tuple[int, int] | None]] = set()
         self._room = _MOST_BYTES
         self._listings: dict[Path, list[str]] = {}
 
     def add(self, mention: Mention) -> None:
-        path = self._existing(mention)
+        path, lines = self._existing(mention)
+        if path and lines and (os.path.isdir(path) or is_image(path)):
+            raise ToolError(f"{shown(path, self._context)} was not attached: only a text file has lines to name.")
         if path and os.path.isdir(path):
             if mention.form != "pasted":
                 self._add_many(mention, path, self._files_under(path))
         elif path:
             self._check_link(path)
-            self._add_file(path, by_name=True)
+            self._add_file(path, by_name=True, lines=lines)
         elif mention.is_glob:
             base, rest = split_glob(mention.name)
             folder = in_any_case(as_named(base, self._context))
@@ -99,18 +102,18 @@ class _Bundle:
         elif mention.is_clearly_a_path:
             raise ToolError(f'@{mention.name} matches no file. Check the path; one with spaces is written @"a b.txt".')
 
-    def _existing(self, mention: Mention) -> Path | None:
+    def _existing(self, mention: Mention) -> tuple[Path | None, tuple[int, int] | None]:
         for reading in mention.readings:
             try:
                 path = as_named(reading, self._context)
             except ToolError:
                 continue
             if os.path.exists(path) and mention.form != "wrapped":
-                return path
+                return path, mention.lines_of(reading)
             other = in_any_case(path)  # but @Test is no mention of the folder test
             if os.path.isfile(other) or (mention.is_clearly_a_path and os.path.exists(other)):
-                return other
-        return None
+                return other, mention.lines_of(reading)
+        return None, None
 
     def _check_link(self, path: Path) -> None:
         """The user lets in the file that they name, not a secret to which a harmless name links."""
@@ -148,10 +151,10 @@ class _Bundle:
             except ToolError as error:
                 self.problems.append(str(error))
 
-    def _add_file(self, named: Path, by_name: bool) -> None:
+    def _add_file(self, named: Path, by_name: bool, lines: tuple[int, int] | None = None) -> None:
         path = followed(named, self._context)
         name = shown(path, self._context)
-        if path in self.digests or path in self.images:
+        if (path, lines) in self._taken or path in self.images:
             return
         if len(self.attachments) == _MOST_FILES:
             raise ToolError(f"{name} was left out, since a message takes {_MOST_FILES} files. Send it with the next.")
@@ -161,18 +164,36 @@ class _Bundle:
             self.attachments.append(Attachment(name, caption(image), image))
             return
         with explained(f"attach {name}"):
-            if path.stat().st_size > self._room:
-                raise ToolError(
-                    f"{name} is too large to attach: a message's files may take {size_text(_MOST_BYTES)} in all. "
-                    "Ask the model to read or search it."
-                )
-            data = read_limited(path, _MOST_BYTES)
+            if path.stat().st_size > (LARGEST_FILE if lines else self._room):
+                raise _too_large(name)
+            data = read_limited(path, LARGEST_FILE)
             reading = reading_of(data, self._context.legacy_encoding)
         if not by_name and is_private_key(reading.text):
             raise ToolError(f"{name} was not attached: it holds a private key. Name the file itself to attach it.")
-        self._room -= len(data)
+        text, part = as_shown(reading.text, self._context.secrets), ""
+        if lines:
+            text, part = _cut_out(text, name, *lines)
+        if (size := len(text.encode()) if lines else len(data)) > self._room:
+            raise _too_large(name)
+        self._room -= size
+        self._taken.add((path, lines))
         self.digests[path] = digest(data)
-        text = as_shown(reading.text, self._context.secrets)
         self.attachments.append(
-            Attachment(name, f"{text}\n{legacy_note(reading.codec)}" if reading.is_legacy else text)
+            Attachment(name, f"{text}\n{legacy_note(reading.codec)}" if reading.is_legacy else text, lines=part)
         )
+
+
+def _too_large(name: str) -> ToolError:
+    return ToolError(
+        f"{name} is too large to attach: a message's files may take {size_text(_MOST_BYTES)} in all. "
+        "Ask the model to read or search it."
+    )
+
+
+def _cut_out(text: str, name: str, first: int, last: int) -> tuple[str, str]:
+    """Those lines, and their range as far as the file goes."""
+    rows = text.removesuffix("\n").split("\n") if text else []
+    if not 0 < first <= min(last, len(rows)):
+        raise ToolError(f"{name} was not attached: it has {counted(len(rows), 'line')}, and no lines {first}-{last}.")
+    last = min(last, len(rows))
+    return "\n".join(rows[first - 1 : last]), f"{first}-{last}" if last > first else str(first)

@@ -13,10 +13,11 @@ _CODE = r"""
       ^[ \t]{0,8} (?P<fence>`{3,80}+|~{3,80}+) (?![^\n`]*+`) (?s:.*?) (?:^[ \t]{0,8}(?P=fence)|\Z)
     | `[^`\n]*+`
 """
+_LINES = re.compile(r"[:\#]L?(\d{1,9})(?::\d{1,9})?(?:[-–]L?(\d{1,9})(?::\d{1,9})?)?")  # columns are passed over
 _MENTION = re.compile(
     rf"""{_CODE}
     | @ (?<![^\s(\[{{,;:{_WRAPPERS}{_CJK}]@)
-      (?: ["“] (?P<quoted>[^"“”\n]++) ["”] | (?P<bare>[^\s@"] (?:\\[ ]|(?![,;]@)\S)*+) )
+      (?: ["“] (?P<quoted>[^"“”\n]++) ["”] (?P<place>{_LINES.pattern})? | (?P<bare>[^\s@"] (?:\\[ ]|(?![,;]@)\S)*+) )
     """,
     re.MULTILINE | re.VERBOSE,
 )
@@ -25,7 +26,7 @@ _IMAGE_END = re.compile(rf"{_CODE} | (?P<suffix>{IMAGE_SUFFIX.pattern})", re.MUL
 _PATH_START = re.compile(rf"""(?<![^\s'"‘“(:{_CJK}])(?:file://|~/|\.{{0,2}}/(?!/)|[A-Za-z]:[\\/](?!/))""")
 _LONGEST_PASTED, _STARTS_TRIED = 1024, 3
 _PUNCTUATION = ".,;:!?)]}>'\"`’”…。，、；：！？）」"
-_PLACE = re.compile(r"(?:[:#]L?\d{1,9}(?:[-:]L?\d{1,9})?|['’]s)$")
+_PLACE = re.compile(rf"(?:{_LINES.pattern}|['’]s)$")
 _UP_TO_CJK = re.compile(rf".*\.[A-Za-z0-9]{{1,8}}(?=[{_CJK}])")
 _EXTENSION = re.compile(
     r"\.(?:[a-z][a-z0-9]{0,2}|json[cl]?|yaml|toml|html|java|lock|scss|conf|ipynb|swift|scala|dart|proto|jpeg|webp)$",
@@ -42,6 +43,11 @@ class Mention(NamedTuple):
     @property
     def name(self) -> str:
         return self.readings[-1]
+
+    def lines_of(self, reading: str) -> tuple[int, int] | None:
+        """The first and last line that follow this reading, as in `:10-20` or `#L10`."""
+        found = _LINES.match(self.readings[0], len(reading)) if self.readings[0].startswith(reading) else None
+        return (int(found[1]), int(found[2] or found[1])) if found else None
 
     @property
     def is_clearly_a_path(self) -> bool:
@@ -63,7 +69,9 @@ def mentions(text: str) -> Iterator[Mention]:
         if len(found[0]) > LONGEST_PATH:
             continue
         if found["quoted"]:
-            yield Mention((found["quoted"],), "quoted")
+            typed = found["quoted"] + (found["place"] or "")
+            name = found["quoted"] if found["place"] else _PLACE.sub("", typed)
+            yield Mention(tuple(dict.fromkeys((typed, name))), "quoted")
         elif found["bare"]:
             wrapped = found.start() > 0 and text[found.start() - 1] in _WRAPPERS
             if readings := _readings(found["bare"].replace("\\ ", " "), _PUNCTUATION + "*" * wrapped):

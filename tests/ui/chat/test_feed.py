@@ -141,14 +141,22 @@ def test_an_unfinished_answer_is_marked(stop, word):
     assert text == "  So far" and word in mark
 
 
-def test_a_turn_has_one_notice_with_its_latest_request():
-    made = feed(sent(1, condensed=1), NoteToUser("between"), sent(1, omitted=12, condensed=3, summarized=40))
+def test_a_notice_stands_where_a_rewrite_happened_and_follows_the_requests_until_the_next():
+    made = feed(Clip(1, ""), sent(1, condensed=1), NoteToUser("one"), last := sent(1, condensed=1, verbatim=2))
+    assert rows(made) == [f"◇ {last.notice}", "· one"] and made.blocks[0].sent is last
+    for entry in Cut(5, ""), sent(1, omitted=12, condensed=3, summarized=40), NoteToUser("two"):
+        made.add(entry)
     notice = "◇ Context: 12 omitted · 3 condensed · 40 summarized — 27.1k of 32.8k tokens · transcript intact"
-    assert rows(made) == [notice, "· between"]
-    made.add(sent(2, omitted=1))
-    assert len(rows(made)) == 3
+    assert rows(made) == [f"◇ {last.notice}", "· one", notice, "· two"]
+    made.add(sent(2, omitted=12, condensed=3, summarized=40))
     made.add(sent(2, verbatim=5))
-    assert rows(made) == [notice, "· between"]
+    assert rows(made)[2:] == [notice, "· two", notice]
+
+
+@pytest.mark.parametrize("start", ["", "Found it:\n\n"])
+def test_a_reports_preview_is_never_the_language_of_a_fence(start):
+    made = feed(InboxItem("report", "Report", f"{start}```python\n\nfirst()\nsecond()\nthird()\n```"))
+    assert "first()" in "".join(rows(made)) and "python" not in "".join(rows(made))
 
 
 def test_the_saved_answer_takes_over_the_streamed_one():

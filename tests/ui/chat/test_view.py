@@ -92,12 +92,12 @@ async def test_a_block_opens_in_place_by_key_and_closes_by_click():
         assert app.rows == before
 
 
-async def test_a_notice_opens_its_latest_request_by_key_and_click():
-    async with chat_app(sent(1, seq=4, omitted=1), sent(1, seq=9, omitted=2)) as (app, pilot):
+async def test_a_notice_opens_the_request_at_its_place_by_key_and_click():
+    async with chat_app(sent(1, seq=4, omitted=1), sent(1, seq=9, omitted=1, verbatim=2)) as (app, pilot):
         await pilot.press("enter")
         await pilot.click(app.chat, (5, app.row_of("Context:")))
         await pilot.pause()
-        assert app.opened == [9, 9]
+        assert app.opened == [4, 4]
 
 
 async def test_an_answer_and_each_code_block_are_copied_clean():
