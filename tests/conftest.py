@@ -23,7 +23,9 @@ def home(tmp_path_factory, monkeypatch):
     """An empty home folder with no keys, so that no test sees or changes the developer's own."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("XDG_", "SYTHORIA_", "GIT_DIR", "NO_COLOR", *VENDORS)) or name.endswith(PROVIDER_VARIABLES):
+        if name.startswith(("XDG_", "SYTHORIA_", "CLAUDE_", "GIT_DIR", "NO_COLOR", *VENDORS)) or name.endswith(
+            PROVIDER_VARIABLES
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")

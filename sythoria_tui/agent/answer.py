@@ -98,7 +98,7 @@ async def _answer(run: Run, model: ReadyModel, request: Request) -> tuple[Assist
     except Exception:
         if run.activity.text:
             _count_unreported(run)
-            await run.transcript.append(NoteToUser(text=run.clean(run.activity.text), level="fragment"))
+            await run.transcript.append(NoteToUser(text=run.without_keys(run.activity.text), level="fragment"))
         raise
     else:
         _count(run, model, completion)
@@ -163,7 +163,7 @@ def _count_unreported(run: Run, calls: Sequence[ToolCall] = ()) -> None:
 
 
 def _message(run: Run, model: ReadyModel, stop: str) -> AssistantMessage:
-    text, reasoning = run.clean(run.activity.text), run.clean(run.activity.reasoning)
+    text, reasoning = run.without_keys(run.activity.text), run.without_keys(run.activity.reasoning)
     return replace(AssistantMessage(text=text, reasoning=reasoning, model=model.name), stop=stop)
 
 
@@ -171,5 +171,5 @@ def _distinct(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
     by_id: dict[str, ToolCall] = {}
     for call in calls:
         call_id = encodable(call.id) if call.id and call.id not in by_id else f"call_{os.urandom(6).hex()}"
-        by_id[call_id] = ToolCall(call_id, encodable(call.name) or "unnamed", run.clean(call.arguments))
+        by_id[call_id] = ToolCall(call_id, encodable(call.name) or "unnamed", run.without_keys(call.arguments))
     return tuple(by_id.values())

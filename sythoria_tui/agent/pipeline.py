@@ -232,14 +232,14 @@ def _failure(run: Run, error: Exception) -> ToolOutput:
 
 
 def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
-    run, output, text = reporter.run, ending.output, ending.output.text
+    run, output, text = reporter.run, ending.output, reporter.run.clean(ending.output.text)
     if len(text) > _LARGEST_RESULT:
         kept = _LARGEST_RESULT // 2
         text = f"{text[:kept]}\n[… {len(text) - 2 * kept:,} characters were not kept …]\n{text[-kept:]}"
     return ToolResult(
         call_id=reporter.id,
         tool=reporter.tool,
-        text=run.clean(text),
+        text=text,
         is_error=output.is_error,
         shape=output.shape,
         path=run.clean(output.path),

@@ -12,7 +12,7 @@ from sythoria_tui.agent.rights import Rights
 from sythoria_tui.agent.services import Services
 from sythoria_tui.agent.worker import Worker
 from sythoria_tui.agent.workspace import Workspace
-from sythoria_tui.config.permissions import Hidden
+from sythoria_tui.config.permissions import denied_paths
 from sythoria_tui.context.engine import ContextEngine
 from sythoria_tui.context.transcript import Transcript
 from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser, Sent
@@ -20,9 +20,10 @@ from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.events import Appended, Context, Error, Notice, RunActivity, RunChanged, UsageChanged
 from sythoria_tui.domain.model import ReadyModel, Usage
 from sythoria_tui.domain.records import Conversation, Phase, RunSpec, Totals
+from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.settings import MAX_STEPS
 from sythoria_tui.domain.text import encodable, redacted
-from sythoria_tui.domain.tools import ToolContext, ToolOutput, nothing_denied
+from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.tools.read import READ_FILE, ReadArguments
 
 CHILD_REQUESTS = MAX_STEPS + 1  # across wakes and follow-ups, until the user renews them
@@ -53,7 +54,7 @@ class Run:
         self.turn = 0  # how many entries came before the turn in progress
         self.refused_hosts: list[str] = []  # the chat's has those of all its commands and children, as they came
         self.has_news = asyncio.Event()  # for its next step
-        self.transcript = Transcript(services.store, record, self._committed, stored)
+        self.transcript = Transcript(services.store, record, self._committed, stored, self.clean)
         self.engine = ContextEngine(self.transcript, services.settings, self)
         self.rights: Rights = Rights(services.write_access, parent.rights if parent else None)
         self.activity = Activity(self.channel, services.emit, self.changed)
@@ -82,6 +83,10 @@ class Run:
     @property
     def workspace(self) -> Workspace:
         return self.services.workspaces.at(self.spec.folder)
+
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets(self.services.models.secrets(), self.services.setups.secrets.values)
 
     @property
     def requests_left(self) -> int:
@@ -114,19 +119,25 @@ class Run:
 
     def tool_context(self) -> ToolContext:
         sent, setups, root = self.transcript.last_sent, self.services.setups, Path(self.spec.folder)
-        deny = setups.known(self.project).deny
+        unreadable, unwritable, roots = denied_paths(setups.known(self.project).deny, root, self.project)
         return replace(
             self._context,
             root=root,
             readable=setups.added_folders,
-            denied=Hidden(deny, root, self.project) if deny else nothing_denied,
+            denied=unreadable,
+            edit_denied=unwritable,
+            rule_roots=roots,
             checkout=self.project if self.spec.worktree else None,
-            secrets=self.services.models.secrets(),
+            secrets=self.secrets,
             result_tokens=(sent.window if sent else 32_768) // 10,
         )
 
     def clean(self, text: str) -> str:
         """Outside text, fit to be stored and sent."""
+        return text and self.secrets.hidden(encodable(text))
+
+    def without_keys(self, text: str) -> str:
+        """For what the user or a model wrote, and meant as it stands. It loses only the providers' keys."""
         return text and redacted(encodable(text), self.services.models.secrets())
 
     def explain(self, error: BaseException) -> str:

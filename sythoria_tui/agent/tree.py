@@ -130,7 +130,9 @@ class Tree:
         ]
         # Only the user's own words attach files, as that lets in protected ones.
         attached = Attached() if run.spec.kind in _STARTED_BY_A_MODEL else await attach(prompt, run.tool_context())
-        await run.transcript.append(*learned, UserMessage(text=run.clean(prompt), attachments=attached.attachments))
+        await run.transcript.append(
+            *learned, UserMessage(text=run.without_keys(prompt), attachments=attached.attachments)
+        )
         for problem in attached.problems:
             await self.chat.remark(run.clean(problem))
         self._adopt(run)

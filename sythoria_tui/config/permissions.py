@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -10,17 +10,20 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sythoria_tui.config.claude_names import is_named, spelled_right
 from sythoria_tui.config.command_words import simple_commands
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.workspace.files.globs import glob_matcher
+from sythoria_tui.domain.tools import nothing_denied
+from sythoria_tui.workspace.files.globs import glob_matcher, split_glob
 
 _FORM = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _CHANGING = ("edit_file", "write_file")
 _ON_PATHS = {"Read": ("read_file", "glob", "grep", *_CHANGING), "Edit": _CHANGING}
 _WRAPPERS = {"sudo", "env", "time", "timeout", "nice", "nohup", "stdbuf", "command", "exec", "xargs"}
 _READERS = {"<", "cat", "head", "tail", "less", "more", "sed", "awk", "grep", "rg", "cp", "base64", "source", "."}
+_PathTest, _NameTest = Callable[[Path], bool], Callable[[str], bool]
 _MOST_WRAPPED = 8  # words between a wrapper and its command
 
 
@@ -40,6 +43,7 @@ class Rule(Struct, frozen=True):
     pattern: str  # empty for every call
     base: Path  # where a path that starts with one slash starts
     folder: Path  # and where a relative one does
+    roots: tuple[Path, ...] = ()  # of a path: its start without wildcards, and that with links followed
 
     def covers(self, attempt: Attempt) -> bool:
         tool, arguments = attempt.tool, attempt.arguments
@@ -61,7 +65,9 @@ class Rule(Struct, frozen=True):
 
     def covers_path(self, path: Path) -> bool:
         """As in a .gitignore: a bare name counts at any depth, and a folder with all that is in it."""
-        start, matches = _path_pattern(self.pattern, self.base, self.folder, os.path.expanduser("~"))
+        start, _, matches = _path_pattern(self.pattern, self.base, self.folder, os.path.expanduser("~"))
+        if len(self.roots) > 1 and path.is_relative_to(self.roots[1]):
+            path = self.roots[0] / path.relative_to(self.roots[1])
         return path != start and path.is_relative_to(start) and matches(path.relative_to(start).as_posix())
 
     def _covers_command(self, command: str) -> bool:
@@ -73,29 +79,43 @@ def hides(denied: Iterable[Rule], path: Path) -> bool:
     return any(rule.tool == "Read" and rule.pattern and rule.covers_path(path) for rule in denied)
 
 
-class Hidden(Struct, frozen=True):
-    """What the rules keep from a run. Equal from call to call, so that the sandbox need not survey anew."""
+class _Denied(Struct, frozen=True):
+    """Equal from call to call, so that the sandbox need not look at its files anew."""
 
     rules: tuple[Rule, ...]
     root: Path
     project: Path
 
     def __call__(self, path: Path) -> bool:
-        return hides(self.rules, self.project / path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        path = self.project / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return any(rule.covers_path(path) for rule in self.rules)
+
+
+def denied_paths(deny: Sequence[Rule], root: Path, project: Path) -> tuple[_PathTest, _PathTest, tuple[Path, ...]]:
+    """For a run in `root`: what it may not read, what it may not change, and where all of that lies."""
+    unreadable = tuple(rule for rule in deny if rule.roots and rule.tool == "Read")
+    unwritable = tuple(rule for rule in deny if rule.roots and rule.tool in ("Edit", "Write"))
+    reading, writing = (
+        _Denied(rules, root, project) if rules else nothing_denied for rules in (unreadable, unwritable)
+    )
+    return reading, writing, tuple(dict.fromkeys(rule.roots[-1] for rule in unreadable + unwritable))
 
 
 def parse_rule(text: object, source: str, base: Path, folder: Path) -> Rule:
     if not isinstance(text, str) or not (form := _FORM.fullmatch(text.strip())):
         raise SythoriaError("a rule is Tool or Tool(pattern)")
     pattern = (form[2] or "").strip()
+    if "\0" in pattern:
+        raise SythoriaError("it holds a NUL character")
     rule = Rule(form[0], source, spelled_right(form[1]), "" if pattern == "*" else pattern, base, folder)
-    if rule.pattern and not any(is_named(tool, rule.tool) for tool in ("shell", "web_fetch")):
-        rule.covers_path(folder)  # a glob that is too large is refused now, and not at each call
-    return rule
+    if not rule.pattern or not any(is_named(tool, rule.tool) for tool in _ON_PATHS["Read"]):
+        return rule
+    root = _path_pattern(rule.pattern, base, folder, os.path.expanduser("~"))[1]
+    return replace(rule, roots=tuple(dict.fromkeys((root, Path(os.path.realpath(root))))))
 
 
 @lru_cache(maxsize=1024)
-def _path_pattern(pattern: str, base: Path, folder: Path, home: str) -> tuple[Path, Callable[[str], bool]]:
+def _path_pattern(pattern: str, base: Path, folder: Path, home: str) -> tuple[Path, Path, _NameTest]:
     starts = {"//": Path(folder.anchor), "~/": Path(os.path.realpath(home)), "/": base, "./": folder}
     prefix = next((each for each in starts if pattern.startswith(each)), "")
     start, rest = starts.get(prefix, folder), pattern[len(prefix) :].rstrip("/")
@@ -104,7 +124,8 @@ def _path_pattern(pattern: str, base: Path, folder: Path, home: str) -> tuple[Pa
     if not prefix and "/" not in rest.removesuffix("/**"):
         rest = f"**/{rest}"
     tests = [glob_matcher(each) for each in {rest, f"{rest}/**", rest.removesuffix("/**")}]
-    return start, lambda path: any(test(path) for test in tests)
+    fixed = split_glob(f"{rest}/")[0]
+    return start, start / fixed, lambda path: any(test(path) for test in tests)
 
 
 def _like(text: str, pattern: str) -> bool:

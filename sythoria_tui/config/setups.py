@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sythoria_tui.config.known_secrets import KnownSecrets
 from sythoria_tui.config.setup import Setup, read_named, read_setup
 from sythoria_tui.config.trust import Runnable, fingerprint, save_trust, saved_trust
 from sythoria_tui.domain.settings import McpServer, Settings
@@ -51,6 +52,7 @@ class Trust:
 class Setups:
     def __init__(self, settings: Settings) -> None:
         self.trust = Trust()
+        self.secrets = KnownSecrets()
         self.added_folders: tuple[Path, ...] = ()  # readable beside the project
         self.taken_names: Container[str] = ()  # by our own commands
         self._settings = settings

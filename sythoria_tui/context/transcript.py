@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.context.image_store import copy_images, set_images_aside
 from sythoria_tui.context.view import View
-from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToModel, Sent, ToolResult
+from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToModel, Sent, ToolResult, UserMessage
 from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.store import Store
@@ -17,14 +17,23 @@ from sythoria_tui.domain.waiting import uninterrupted
 
 
 class Transcript:
-    def __init__(self, store: Store, record: Conversation, committed: Callable[[Entry], None], stored: bool) -> None:
+    """`clean` takes the secrets out of what a feature has for the model, whichever feature it is."""
+
+    def __init__(
+        self,
+        store: Store,
+        record: Conversation,
+        committed: Callable[[Entry], None],
+        stored: bool,
+        clean: Callable[[str], str] = str,
+    ) -> None:
         self.store, self.record, self.stored = store, record, stored
         self.entries: list[Entry] = []
         self.view = View()
         self.inbox: dict[int, InboxItem] = {}  # not delivered yet
         self.open_calls: list[ToolCall] = []
         self.last_sent: Sent | None = None
-        self._committed = committed
+        self._committed, self._clean = committed, clean
         self._loaded = not stored
         self._writing = asyncio.Lock()
 
@@ -80,12 +89,26 @@ class Transcript:
             await self.load()
         async with self._writing:
             now, first = time.time(), len(self.entries) + 1
-            placed = [replace(entry, seq=seq, at=entry.at or now) for seq, entry in enumerate(entries, first)]
+            placed = [
+                replace(self._cleaned(entry), seq=seq, at=entry.at or now) for seq, entry in enumerate(entries, first)
+            ]
             placed = await self._save(placed)
             for entry in placed:
                 self._take([entry])
                 self._committed(entry)
         return placed
+
+    def _cleaned(self, entry: Entry) -> Entry:
+        clean = self._clean
+        match entry:
+            case NoteToModel():
+                return replace(entry, text=clean(entry.text))
+            case InboxItem():
+                return replace(entry, title=clean(entry.title), text=clean(entry.text), advice=clean(entry.advice))
+            case UserMessage() if entry.attachments:
+                files = tuple(replace(file, text=clean(file.text)) for file in entry.attachments)
+                return replace(entry, attachments=files)
+        return entry
 
     def _take(self, entries: Sequence[Entry]) -> None:
         for entry in entries:

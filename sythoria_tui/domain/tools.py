@@ -12,6 +12,7 @@ from sythoria_tui.domain.confinement import Confinement, Loopback, Passage
 from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.entries import Excerpt, Shape
 from sythoria_tui.domain.model import Image
+from sythoria_tui.domain.secrets import Secrets
 
 Effect = Literal["read", "write", "execute"]
 
@@ -90,7 +91,7 @@ class ToolContext:
     seen: dict[Path, str] = field(default_factory=dict)  # the SHA-256 of each file as this run last saw it
     previewed: dict[object, str] = field(default_factory=dict, init=False)  # what the user was shown of this call
     attached: set[Path] = field(default_factory=set)  # files that the user let in, resolved
-    secrets: frozenset[str] = frozenset()  # values that must not reach a command's environment
+    secrets: Secrets = field(default_factory=Secrets)
     result_tokens: int = 3000  # a longer result is summarized
     command_timeout: float = 120
     run: str = ""
@@ -98,6 +99,8 @@ class ToolContext:
     legacy_encoding: str = "windows-1252"
     show_output: Callable[[str], None] = lambda _: None  # live, to the user; call it on the event loop
     denied: Callable[[Path], bool] = nothing_denied  # by the user's deny rules; searches skip such files
+    edit_denied: Callable[[Path], bool] = nothing_denied  # by those for edits; no command may change such files
+    rule_roots: tuple[Path, ...] = ()  # all that either covers lies in one of these
     background: Background | None = None
     confinement: Confinement | None = None  # the sandbox that a command runs in
     open_passage: Callable[[Loopback], Awaitable[Passage]] | None = None  # without one, it reaches no host

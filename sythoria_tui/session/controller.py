@@ -190,7 +190,7 @@ class SessionController:
                     raise UsageError(
                         f"A message has at most {LARGEST_MESSAGE:,} characters. Let the model read a file."
                     )
-                chat, text = session.chat, session.chat.run.clean(text)
+                chat, text = session.chat, session.chat.run.without_keys(text)
                 if remember and session.has_screens and text.strip():
                     with suppress(StoreError):  # what matters is reported below
                         await session.inputs.remember(chat.project, chat.id, text)

@@ -115,7 +115,7 @@ class Session:
                 asyncio.get_running_loop().call_exception_handler({"message": "A listener failed", "exception": error})
 
     def notify(self, text: str) -> None:
-        self.emit(Notice(self.chat.run.clean(text)))
+        self.emit(Notice(self.chat.run.without_keys(text)))
 
     def fail(self, error: BaseException) -> None:
         self.emit(Error(self.chat.run.explain(error)))

@@ -9,6 +9,7 @@ from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.records import CallState, new_id
 from sythoria_tui.domain.tools import ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.secrets.plugin import Hiding
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.tools.shell import Stopped, run_command
 
@@ -38,6 +39,7 @@ async def run_own_command(chat: Chat, command: str, beside_other_work: bool) -> 
     reporter.report("running")
     try:
         await chat.confining.share_the_folder(run)
+        await chat.plugin(Hiding).learn(run)
         output = await run_command(command, live_context(reporter))
     except Stopped as stopped:
         await uninterrupted(keep("cancelled", stopped.output))

@@ -85,7 +85,7 @@ class Views:
 
     async def save_draft(self, text: str) -> None:
         chat = self._session.chat
-        await self._session.inputs.save_draft(chat.transcript, chat.run.clean(text))
+        await self._session.inputs.save_draft(chat.transcript, chat.run.without_keys(text))
 
     async def save_theme(self, theme: str) -> None:
         await self._session.preferences.save_theme(theme)

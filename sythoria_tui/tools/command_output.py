@@ -3,22 +3,23 @@
 import codecs
 import re
 import threading
-from collections.abc import Iterable
 
-from sythoria_tui.domain.text import printable, redacted
+from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.domain.text import printable
 
 _KEPT_BYTES = 1 << 20
 _PIECE_BYTES = 32 << 10
 _FLOOD_BYTES = 4 << 10  # what a piece shows of output that comes faster than that
 _UNFINISHED = re.compile(r"\r?\x1b(?:\[[0-?]{0,64}[ -/]{0,8}|\][^\x07\x1b\n]{0,2048}\x1b?)?\Z|\r\Z")
 _LONGEST_UNFINISHED = 2060
+_BROKEN_LINE = 200  # so much beside a gap may be a part of a secret, which the filter would not know
 
 
 class _Cleaner:
     """Cleans a stream piece by piece. It holds back what may be the start of a character, escape sequence or key."""
 
-    def __init__(self, secrets: Iterable[str], midway: bool = False) -> None:
-        self._secrets = [secret for secret in secrets if redacted(secret, [secret]) != secret]
+    def __init__(self, secrets: Secrets | None = None, midway: bool = False) -> None:
+        self._secrets = secrets
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._unfinished = self._key_start = ""
         self._midway = midway
@@ -38,29 +39,24 @@ class _Cleaner:
             text = "\n".join(map(_last_state, lines))
         else:
             text = printable(text)
-        text = self._without_keys(text if replaces else self._key_start + text, last)
+        if self._secrets:
+            text = _hidden(self._secrets, text if replaces else self._key_start + text, self._midway)
+            end = len(text) - (0 if last else self._secrets.unfinished(text))
+            text, self._key_start, self._midway = text[:end], text[end:], False
         mark = "\r" * (replaces and self._line_is_open)
         if text or mark:
             self._line_is_open = text[-1:] not in ("", "\n")
         return mark + text
 
-    def _without_keys(self, text: str, last: bool) -> str:
-        text = redacted(text, self._secrets)
-        if self._midway and text:
-            text, self._midway = text[max((_overlap(key, text) for key in self._secrets), default=0) :], False
-        end = len(text) - (0 if last else max((_overlap(text, key) for key in self._secrets), default=0))
-        self._key_start = text[end:]
-        return text[:end]
+
+def _hidden(secrets: Secrets, text: str, after_gap: bool) -> str:
+    text = secrets.hidden(text)
+    return text[len(text[:_BROKEN_LINE].partition("\n")[0]) :] if after_gap else text
 
 
 def _last_state(line: str) -> str:
     """What a progress bar showed last."""
     return next(filter(None, map(printable, reversed(line.split("\r")))), "")
-
-
-def _overlap(first: str, second: str) -> int:
-    """The length of the longest end of the first text that starts the second."""
-    return next((size for size in range(min(len(first), len(second)), 0, -1) if first.endswith(second[:size])), 0)
 
 
 def continued(shown: str, piece: str) -> str:
@@ -71,7 +67,7 @@ def continued(shown: str, piece: str) -> str:
 class CommandOutput:
     """One thread may add while others read."""
 
-    def __init__(self, secrets: frozenset[str]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._head, self._tail = bytearray(), bytearray()
         self._size = self._shown = 0
@@ -105,11 +101,14 @@ class CommandOutput:
         if lost <= 0:
             return self._cleaned(head + tail, last=ended)
         gap = f"\n[{lost:,} bytes of output were not kept. To see them, send the output to a file.]\n"
-        return self._cleaned(head, last=False) + gap + self._cleaned(tail, last=ended, midway=True)
+        start = self._cleaned(head, last=False)
+        start = start[: len(start) - len(start[-_BROKEN_LINE:].rpartition("\n")[2])]
+        return start + gap + self._cleaned(tail, last=ended, midway=True)
 
     def _cleaned(self, data: bytes, last: bool, midway: bool = False) -> str:
-        cleaner, text = _Cleaner(self._secrets, midway), ""
+        cleaner, text = _Cleaner(), ""
         for start in range(0, len(data), _PIECE_BYTES):  # at once, a mebibyte of control characters takes 80 MB
             end = start + _PIECE_BYTES
             text = continued(text, cleaner.feed(data[start:end], last and end >= len(data)))
-        return text
+        text = _hidden(self._secrets, text, midway)
+        return text if last else text[: len(text) - self._secrets.unfinished(text)]

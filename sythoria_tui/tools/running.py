@@ -205,7 +205,7 @@ def _program(command: str) -> list[str]:
 
 
 def command_environment(context: ToolContext, folder: Path) -> dict[str, str]:
-    secrets = context.secrets - {""}
+    secrets = context.secrets.keys - {""}
     inherited = {
         name: value
         for name, value in os.environ.items()

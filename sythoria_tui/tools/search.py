@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from sythoria_tui.domain.details import Found
 from sythoria_tui.domain.entries import Shape
-from sythoria_tui.domain.text import counted, encodable, redacted
+from sythoria_tui.domain.text import counted, encodable
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.line_search import LineSearch
 from sythoria_tui.tools.read import PATH_ALIASES, check_not_a_key, read_bytes
@@ -84,7 +84,7 @@ def _search(arguments: GrepArguments, context: ToolContext, stop: Stop) -> ToolO
         with explained(f"search {shown(start, context)}"):
             text = decode(read_bytes(start, context, LARGEST_FILE), context.legacy_encoding)
         check_not_a_key(text, start, context)
-        texts = iter([(shown(start, context), redacted(text, context.secrets))])
+        texts = iter([(shown(start, context), context.secrets.hidden(text))])
     rows = list(islice(_rows(texts, search, min(max(arguments.context, 0), _MOST_CONTEXT)), _MOST_HITS + 1))
     notes = [] if rows else [f"No matches. {_IGNORED_NOTE}"]
     if more := len(rows) > _MOST_HITS:
@@ -154,7 +154,7 @@ def _texts(names: Iterator[str], context: ToolContext) -> Iterator[tuple[str, st
         except (OSError, NotText):
             continue
         if not is_private_key(text):
-            yield name, redacted(text, context.secrets)
+            yield name, context.secrets.hidden(text)
 
 
 GLOB = Tool("glob", "List files, such as src/**/*.py", GlobArguments, "read", _glob)

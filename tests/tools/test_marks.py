@@ -7,6 +7,7 @@ import pytest
 
 from sythoria_tui.context.shorten import ends, recall_advice
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.text import HIDDEN_KEY, page_note, redacted
 from sythoria_tui.workspace.editing.marks import EMPTY_NOTE, legacy_note
 from tests.support.toolbox import Toolbox
@@ -16,7 +17,7 @@ KEY, OTHER = "sk-made-up-4f9a1c07d2b8", "sk-made-up-77e0b3a6c1d5"
 
 @pytest.fixture
 def box(tmp_path):
-    return Toolbox(tmp_path / "project", secrets=frozenset({KEY, OTHER}))
+    return Toolbox(tmp_path / "project", secrets=Secrets(frozenset({KEY, OTHER})))
 
 
 async def as_read(box, name):

@@ -89,3 +89,14 @@ async def test_a_project_folder_that_was_renamed_is_not_made_again(box):
 def test_instructions_are_read_with_the_legacy_encoding(box):
     box.put("AGENTS.md", "不要改配置".encode("gbk"))
     assert [file.text for file in read_instructions(box.root, Reach(legacy_encoding="gbk")).files] == ["不要改配置"]
+
+
+async def test_a_utf_8_file_with_a_stray_byte_takes_only_ascii(tmp_path):
+    box = Toolbox(tmp_path / "stray")
+    path = box.put("menu.txt", "café\n".encode() + b"it\x92s\nname = x\n")
+    with pytest.raises(ToolError, match="line 2 has a byte"):
+        await box.call("edit_file", path="menu.txt", old="name = x", new="name = René")
+    await box.call("edit_file", path="menu.txt", old="name = x", new="name = y")
+    await box.call("edit_file", path="menu.txt", old="it’s", new="it's")
+    await box.call("edit_file", path="menu.txt", old="name = y", new="name = René")
+    assert path.read_bytes() == "café\nit's\nname = René\n".encode()

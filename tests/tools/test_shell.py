@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.tools.shell import run_command
 from tests.support.toolbox import Toolbox
 
@@ -65,7 +66,7 @@ async def test_longer_output_keeps_both_ends_and_counts_the_rest(box):
 
 
 async def test_keys_reach_neither_the_command_nor_the_result(tmp_path, monkeypatch):
-    box = Toolbox(tmp_path, secrets=frozenset({"sk-1234567890", ""}))
+    box = Toolbox(tmp_path, secrets=Secrets(frozenset({"sk-1234567890", ""})))
     box.put("saved", "sk-1234567890\n")
     monkeypatch.setenv("ANY_NAME", "sk-1234567890")
     monkeypatch.setenv("HEADER", "Bearer sk-1234567890")

@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 
+from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.workspace.attaching.attachments import attach
 from sythoria_tui.workspace.files.whole import digest
 from tests.support.toolbox import Toolbox
@@ -10,7 +11,7 @@ from tests.support.toolbox import Toolbox
 
 @pytest.fixture
 def box(tmp_path):
-    box = Toolbox(tmp_path / "project", secrets=frozenset({"sk-1234567890"}))
+    box = Toolbox(tmp_path / "project", secrets=Secrets(frozenset({"sk-1234567890"})))
     box.put(".gitignore", "*.log\n")
     for name in ("app.py", "Makefile", "my notes.txt", "src/a.py", "src/x.log", "src/.env", "src/[id]/b.py"):
         box.put(name, f"text of {name}\n")

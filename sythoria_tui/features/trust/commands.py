@@ -45,7 +45,7 @@ async def _trust(session: Host, word: str) -> None:
         await setups.refresh(project)
         session.notify(f"Trusted in this project, until it changes:\n{text}")
     elif session.has_screens:
-        session.emit(Show("trust", f"{code}\n{session.chat.run.clean(text)}"))
+        session.emit(Show("trust", f"{code}\n{session.chat.run.without_keys(text)}"))
     else:
         session.notify(text)
 

@@ -55,7 +55,7 @@ async def ask_for_trust(run: Run, waiting: dict[Runnable, str]) -> None:
         text = f"{counted(len(waiting), 'thing')} in your setup would run programs, and must be trusted first. " + (
             ":trust shows them." if services.person.has_screens else f"{how} them; :hooks and :mcp list them."
         )
-    services.emit(Notice(run.clean(text)))
+    services.emit(Notice(run.without_keys(text)))
 
 
 PLUGINS = (Loading,)

@@ -1,23 +1,27 @@
 """Changing a file's text, and none of its other bytes."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.domain.text import redacted
+from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.domain.text import HIDDEN_KEY, STAND_IN
 from sythoria_tui.workspace.editing.diff import changes, lines_of
 from sythoria_tui.workspace.editing.excerpts import nearest_text
 from sythoria_tui.workspace.editing.line_endings import merged, replaced, usual_ending
 from sythoria_tui.workspace.editing.loose_match import loose_fit
 from sythoria_tui.workspace.editing.marks import as_shown, check_no_notes, unhidden, without_line_numbers
-from sythoria_tui.workspace.files.text import Reading, with_lf
+from sythoria_tui.workspace.files.text import USUAL_LEGACY, Reading, stray_byte_line, with_lf
 from sythoria_tui.workspace.files.whole import size_text
 
 LARGEST_EDITED = 16 << 20
 _MOST_MATCHES = 100_000
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
@@ -40,7 +44,7 @@ class Original:
     name: str
     data: bytes
     reading: Reading
-    secrets: frozenset[str] = frozenset()
+    secrets: Secrets = field(default_factory=Secrets)
     first_ending: Callable[[str], str] = lambda _: "\n"  # for this new text, in a file that has no line ending yet
 
     @cached_property
@@ -60,12 +64,16 @@ class Original:
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
         if old == new:
             raise ToolError("`old` and `new` are the same, so there is nothing to change.")
-        starts, old, new = _match(self.shown, redacted(old, self.secrets), new, replace_all)
+        text = self.reading.text
+        real = with_lf(text)
+        # The model may know a secret that is hidden here, as when it wrote that itself.
+        names_a_secret = old in real and any(real[start:end] in old for start, end in self.secrets.spans(real))
+        matched = real if names_a_secret and HIDDEN_KEY not in new and STAND_IN not in new else self.shown
+        starts, old, new = _match(matched, old, new, replace_all)
         _check_size(len(self.data) + len(starts) * (len(new) - len(old)))
         check_no_notes(new, self.shown)
         without_line_numbers(new, self.shown, self.name, whole=False)
-        text = self.reading.text
-        if self.shown != with_lf(text):  # something is hidden, so places in the two differ
+        if matched != real:  # something is hidden, so places in the two differ
             return self._revision(self._holding(replaced(self.shown, starts, old, new, "\n"), str), len(starts))
         unhidden(new, self.shown, self.secrets)
         return self._revision(replaced(text, starts, old, new, self._ending(new)), len(starts))
@@ -84,6 +92,7 @@ class Original:
         return "".join(merged(lines_of(text), new, changed, ending))
 
     def _revision(self, text: str, matches: int) -> Revision:
+        self._check_not_mixed(text)
         try:
             data = self._encoded(text)
         except UnicodeEncodeError as error:
@@ -93,6 +102,15 @@ class Original:
             ) from error
         _check_size(len(data))
         return Revision(data, as_shown(text, self.secrets), matches)
+
+    def _check_not_mixed(self, text: str) -> None:
+        """Nobody can say which of its two encodings new text should get, unless the user has named one."""
+        stray = stray_byte_line(self.data) if self.reading.is_legacy and self.reading.codec == USUAL_LEGACY else 0
+        if stray and Counter(_NOT_ASCII.findall(text)) - Counter(_NOT_ASCII.findall(self.reading.text)):
+            raise ToolError(
+                f"Nothing was written: {self.name} holds UTF-8, but line {stray} has a byte that is not, so new text "
+                "can only be ASCII. Replace that byte first, or tell the user, who can also set legacy_encoding."
+            )
 
     def _encoded(self, text: str) -> bytes:
         reading = self.reading

@@ -1,12 +1,14 @@
 """What we put into the model's view of a file, and keeping it off the disk."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePath
 
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.domain.text import HIDDEN_KEY, STAND_IN, encodable, real_keys, redacted
+from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.domain.text import HIDDEN_KEY, STAND_IN, encodable
 from sythoria_tui.workspace.editing.diff import changes
 from sythoria_tui.workspace.files.text import with_lf
 from sythoria_tui.workspace.files.whole import digest
@@ -19,16 +21,16 @@ _NOTE = re.compile(
     r"|\[match at column \d+\]"
     f"|{re.escape(EMPTY_NOTE)}"
 )
-_HIDES = {HIDDEN_KEY: "a key that is hidden from you", STAND_IN: "a byte that could not be read"}
+_HIDES = {HIDDEN_KEY: "a secret that is hidden from you", STAND_IN: "a byte that could not be read"}
 _ROW = re.compile(r"^ *(\d{1,9})\t(.*)", re.MULTILINE)
 _NUMBER = re.compile(r"^ *\d{1,9}(?:\t|$)", re.MULTILINE)
 _TABLES = {"", ".tsv", ".tab", ".csv", ".txt", ".dat", ".data", ".log", ".out", ".conll", ".conllu", ".golden"}
 _IF_MEANT = "If the file should really hold that, use a shell command."
 
 
-def as_shown(text: str, secrets: Iterable[str]) -> str:
+def as_shown(text: str, secrets: Secrets) -> str:
     """A file's text as the model gets it."""
-    return redacted(encodable(with_lf(text)), secrets)
+    return secrets.hidden(encodable(with_lf(text)))
 
 
 def version(shown: str) -> str:
@@ -85,18 +87,14 @@ def without_line_numbers(written: str, shown: str, name: str, *, whole: bool) ->
     raise _numbers_refused()
 
 
-def unhidden(written: str, real: str, secrets: Iterable[str]) -> str:
+def unhidden(written: str, real: str, secrets: Secrets) -> str:
     """A file's new text, with each hidden key and unreadable byte that it kept from `real` put back."""
     if not any(mark in written for mark in _HIDES):
         return written
-    keys = real_keys(secrets)
-    sources = {
-        HIDDEN_KEY: re.compile("|".join(map(re.escape, [*keys, HIDDEN_KEY]))),
-        STAND_IN: re.compile(f"[\ud800-\udfff{STAND_IN}]"),
-    }
-    literal = {mark for mark, source in sources.items() if set(source.findall(real)) == {mark}}
+    hidden = _hidden_by_line(real, secrets)
+    literal = {mark for mark, lines in hidden.items() if {each for line in lines.values() for each in line} == {mark}}
     old, new = real.split("\n"), written.split("\n")
-    shown = redacted(encodable(real), keys).split("\n")
+    shown = secrets.hidden(encodable(real)).split("\n")
     meanings = defaultdict(set)
     for seen, line in zip(shown, old, strict=True):
         meanings[seen].add(line)
@@ -105,10 +103,10 @@ def unhidden(written: str, real: str, secrets: Iterable[str]) -> str:
     result: list[str] = []
     at = 0
     for change in changes(shown, new):
-        removed = "\n".join(old[index] for index in change.old if shown[index] not in kept)
+        removed = [index for index in change.old if shown[index] not in kept]
         added = "\n".join(new[index] for index in change.new if new[index] not in known)
         for mark in _HIDES.keys() - literal:
-            added = _put_back(added, mark, sources[mark].findall(removed))
+            added = _put_back(added, mark, [each for index in removed for each in hidden[mark].get(index, ())])
         fresh = iter(added.split("\n"))
         result += old[at : change.old.start]
         result += (known[new[index]] if new[index] in known else next(fresh) for index in change.new)
@@ -116,11 +114,27 @@ def unhidden(written: str, real: str, secrets: Iterable[str]) -> str:
     return "\n".join(result + old[at:])
 
 
+def _hidden_by_line(real: str, secrets: Secrets) -> dict[str, dict[int, list[str]]]:
+    """For each mark, what it stands for in each line. Where the file really holds the mark, that is the mark itself."""
+    secret = secrets.spans(real)
+    inside = {at for start, end in secret if not real[start:end].isascii() for at in range(start, end)}
+    own = [found.span() for found in re.finditer(re.escape(HIDDEN_KEY), real)]
+    unreadable = [
+        found.span() for found in re.finditer(f"[\ud800-\udfff{STAND_IN}]", real) if found.start() not in inside
+    ]
+    breaks = [found.start() for found in re.finditer("\n", real)]
+    hidden: dict[str, dict[int, list[str]]] = {HIDDEN_KEY: {}, STAND_IN: {}}
+    for mark, spans in ((HIDDEN_KEY, sorted(secret + own)), (STAND_IN, unreadable)):
+        for start, end in spans:
+            hidden[mark].setdefault(bisect_left(breaks, start), []).append(real[start:end])
+    return hidden
+
+
 def _put_back(text: str, mark: str, hidden: list[str]) -> str:
     first, *rest = text.split(mark)
     if rest and len(rest) != len(hidden):
         raise ToolError(
             f"Nothing was written: {mark} stands for {_HIDES[mark]}. "
-            f"It can stay where it is in a file, but cannot be copied or added. {_IF_MEANT}"
+            "It can stay where it is in a file, but cannot be copied or added. Edit the text around it."
         )
     return first + "".join(piece + after for piece, after in zip(hidden, rest, strict=False))

@@ -20,7 +20,13 @@ _SECRET_NAME = re.compile(
     r"\.env.*|id_(?:rsa|dsa|ecdsa|ed25519)(?:[-_][^.]*)?(?:\.(?:bak|old))?|.*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore)",
     re.IGNORECASE | re.DOTALL,
 )
-_ENV_TEMPLATE = re.compile(r"\.env.*[-._](?:examples?|sample|template|te?mpl|tpl|dist|schema)", re.IGNORECASE)
+_SECRET_FILE = re.compile(  # a folder of such a name is more likely a package or a virtual environment
+    r".+\.env(?:\.(?:local|prod|production|staging|dev|test|bak|old))?|.+\.tfstate(?:\.backup)?|[._]netrc"
+    r"|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars|secrets|vault-token|credentials\.json|claude\.json)",
+    re.IGNORECASE | re.DOTALL,
+)
+_TEMPLATE = r"(?:examples?|sample|template|te?mpl|tpl|dist|schema)"
+_ENV_TEMPLATE = re.compile(rf"\.env.*[-._]{_TEMPLATE}|(?:.*[-._])?{_TEMPLATE}\.env", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(  # alone, or in a cloud account's JSON
     r'\s*+(?:(?:\{[^{}]{0,500}"private_key": *")?-----BEGIN [A-Z ]{0,20}PRIVATE KEY|PuTTY-User-Key-File)'
 )
@@ -32,8 +38,9 @@ def repository_root(folder: Path) -> Path:
     return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
 
 
-def is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.fullmatch(name) is not None and not _ENV_TEMPLATE.fullmatch(name)
+def is_secret_name(name: str, is_folder: bool = False) -> bool:
+    is_listed = _SECRET_NAME.fullmatch(name) or (not is_folder and _SECRET_FILE.fullmatch(name))
+    return bool(is_listed) and not _ENV_TEMPLATE.fullmatch(name)
 
 
 def is_private_key(text: str) -> bool:
@@ -142,7 +149,7 @@ class Rules:
         """Why the entry is kept from the model; empty if it is not."""
         if name.lower() == ".sythoria":
             return ".sythoria holds the conversations' archives"
-        if is_secret_name(name):
+        if is_secret_name(name, is_folder):
             return "it may hold secrets"
         return ".sythoriaignore lists it" if self._listed(self.own, name, is_folder) else ""
 

@@ -1,6 +1,7 @@
 """Text from files as people save them."""
 
 import json
+import re
 import unicodedata
 from contextlib import suppress
 from typing import NamedTuple
@@ -49,6 +50,16 @@ def reading_of(data: bytes, legacy: str = USUAL_LEGACY) -> Reading:
 def decode(data: bytes, legacy: str = USUAL_LEGACY) -> str:
     """The text to read, without its byte order mark. Line endings stay."""
     return encodable(reading_of(data, legacy).text)
+
+
+def stray_byte_line(data: bytes) -> int:
+    """The first line that is not UTF-8, in a file that also holds characters in UTF-8. Otherwise 0."""
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        if re.search("[^\x00-\x7f\udc80-\udcff]", data.decode(errors="surrogateescape")):
+            return data.count(b"\n", 0, error.start) + 1
+    return 0
 
 
 def is_binary(start: bytes) -> bool:

@@ -77,6 +77,12 @@ def home_folder() -> Path:
     return Path(os.path.realpath(os.path.expanduser("~")))
 
 
+def claude_folder() -> Path:
+    """Where the user keeps Claude Code's files for all projects."""
+    chosen = os.environ.get("CLAUDE_CONFIG_DIR", "").strip()
+    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else home_folder() / ".claude"
+
+
 def project_places(folder: Path, legacy_encoding: str) -> list[Place]:
     """From the working folder up to the top of its repository."""
     top = repository_root(folder)

@@ -1,0 +1,295 @@
+"""The one filter that keeps secrets from a model. It hides the values that we know, and text in a secret's shape."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import quote, unquote
+
+from sythoria_tui.domain.text import HIDDEN_KEY, encodable, real_keys
+
+if TYPE_CHECKING:
+    from ahocorasick_rs import AhoCorasick
+
+Span = tuple[int, int]
+_SHORTEST, _SHORTEST_IN_URL = 8, 5
+_LONGEST_WORD = 15
+_LONGEST_NAME = 80
+_MOST_IN_A_TABLE = 20_000  # characters of known values. A table is the fastest, but takes 512 bytes for each
+_LONGEST_RESCANNED = 200  # a longer value is not searched again for each name in it, or the time would be squared
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# What a name says.
+
+_SECRET_WORD = re.compile(r"\w*(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private)key)|pass|pat|pwd")
+_MAYBE_SECRET = _words("key keys auth authorization credential credentials creds salt secrets tokens passwords")
+_SECRET_KEYS = _words("api access secret private master encryption signing")  # before "key"
+_PLAIN_KEYS = _words("public pub publishable primary foreign sort partition cache idempotency gpg object host site")
+_ABOUT_A_SECRET = _words(  # as the last word
+    """url uri endpoint host path file dir sock name names id ids arn type kind header field label prefix pattern regex
+    re format method algorithm alg mode provider backend store command cmd env var user username email domain ttl expiry
+    lifetime timeout length size count limit version commit sha rev ref fingerprint checksum digest message error"""
+)
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+
+@lru_cache(maxsize=4096)
+def secrecy(name: str) -> Literal["sure", "maybe", ""]:
+    """Whether a variable or entry of this name holds a secret."""
+    words = [word.lower() for word in _PIECE.findall(name) if not word.isdigit()]
+    if not words or words[-1] in _ABOUT_A_SECRET or words == ["pwd"]:
+        return ""
+    before = words[-2] if len(words) > 1 else ""
+    if _SECRET_WORD.fullmatch(words[-1]) or (words[-1] == "key" and before in _SECRET_KEYS):
+        return "sure"
+    if words[-1] == "key" and (before in _PLAIN_KEYS or name == "key"):
+        return ""
+    return "maybe" if any(word in _MAYBE_SECRET or _SECRET_WORD.fullmatch(word) for word in words) else ""
+
+
+# What a value looks like.
+
+_FILLERS = _words(
+    """a an the my our some any no not none is in for of to me it this top super very long random secure insecure strong
+    secret key api access token password passwd pass pw jwt auth app db user admin root dev development local test tests
+    testing prod production default value string django sk abc foo bar required needed only do use valid invalid new"""
+)
+_ASKS_TO_BE_REPLACED = re.compile(
+    r"(?<![a-z])(?:your|example|sample|dummy|fake|mock|placeholder|change|replace|insert|todo|redacted)|xxxx|\*\*\*|\.\.\.",
+    re.IGNORECASE,
+)
+_NOT_LITERAL = re.compile(
+    r"\$[A-Za-z_]\w*(?:/.*)?|\$[\d.,]+\D*|[<{\[(`].*[>}\])`].*|[<{]\w+|.*\$[({].*|%\(?\w+[)%]\w?|\w+://.*"
+)
+_PATH = re.compile(r"[~.]{0,2}/[\w.-]+/|[A-Za-z]:\\")
+_CODE = re.compile(r"[A-Za-z_]+(?:[\w.]*[(\[].*|(?:\??\.[A-Za-z_]+)+!?)|[A-Z]+(?:_[A-Z]+)+")
+_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+
+
+def _looks_random(value: str) -> bool:
+    """Names change between small letters, capitals and digits far less often than keys and passwords do."""
+    value = value[:_LONGEST_RESCANNED]
+    changes = len(_PIECE.findall(value)) - len(re.findall(r"[A-Za-z\d]+", value))
+    if not re.search(r"\d", value):
+        return changes >= max(8, len(value) / 3)
+    has_symbol = re.search(r"[!@#$%^&*]", value) and re.search("[A-Za-z]{2}", value) and " " not in value
+    return changes >= min(max(4, len(value) / 6), 6) or bool(has_symbol)
+
+
+def _is_ordinary(value: str) -> bool:
+    """A word or two, a number, or what people write where a secret is still to go."""
+    if _looks_random(value):
+        return False
+    if _PATH.match(value) or (len(value) <= _LONGEST_WORD and re.fullmatch(r"[\d.,_-]+[a-z]?", value)):
+        return True
+    if len(value) <= _LONGEST_WORD and all(word.isalpha() for word in re.split(r"[ ._-]", value)):
+        return not re.search(r"[b-df-hj-np-tv-xz]{6}", value.lower())
+    words = (word.lower() for word in _PIECE.findall(value) if word not in "1234567890")
+    return bool(_ASKS_TO_BE_REPLACED.search(value)) or (value.isascii() and _FILLERS.issuperset(words))
+
+
+def _is_secret(name: str, value: str, *, is_setting: bool) -> bool:
+    """Only in a setting does the name alone decide. In code and prose the value must look random too."""
+    if len(value) < _SHORTEST or not (kind := secrecy(name)) or _NOT_LITERAL.fullmatch(value) or HIDDEN_KEY in value:
+        return False
+    if is_setting and kind == "sure":
+        return not _is_ordinary(value)
+    return _looks_random(value) and " " not in value
+
+
+# Shapes. Each is tried only where one of its signs stands, so that text without any costs one pass.
+
+_Shape = Callable[[str, int], Iterable[Span]]
+_AT_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+_TOKENS = {
+    "ghp_ gho_ ghu_ ghs_ ghr_ npm_ hf_ gsk_ sbp_ shpat_ dop_v1_ lin_api_": r"[A-Za-z0-9]{30,}",
+    "github_pat_ glpat- sk-ant- sk-proj- sk-or- GOCSPX- dckr_pat_ hvs. ya29. pypi-AgE AGE-SECRET-KEY-": r"[\w-]{20,}",
+    "sk_live_ sk_test_ rk_live_ whsec_": r"[A-Za-z0-9]{16,}",
+    "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-": r"\d[\w-]{10,}",
+    "sk- xai-": r"(?=[\w-]{0,40}?[A-Za-z0-9]{20})(?=[\w-]{0,60}?\d)[\w-]+",
+    "AKIA ASIA": r"[A-Z0-9]{16}(?!\w)",
+    "AIza": r"[\w-]{35}(?![\w-])",
+    "SG.": r"[\w-]{22}\.[\w-]{43}",
+    "eyJ": r"[\w-]{8,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
+    "hooks.slack.com/services/": r"T\w+/B\w+/\w{20,}",
+}
+_USER = re.compile(
+    r"://(?:(?P<token>[\w-]{16,255})(?::x-oauth-basic|:)?|[^\s/:\"'<>]{0,255}+:(?P<password>[^\s/\"'<>]{1,1024}))@"
+)
+_CREDENTIAL = re.compile(r"\w+ ([\w.~+/-]{16,}=*)")
+_KEY_HEADER = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): .{0,80})*")
+_BASE64 = r"[A-Za-z0-9+/]"
+_KEY_LINE = re.compile(  # after a line break, real or escaped, and whatever diff or grep puts before a line
+    rf"[\\\"',+ ]{{0,8}}(?:\r?\n|\\r|\\n| ){{1,4}}(?:[^\n]{{0,200}}?[\s:\"'-])??\+?"
+    rf"({_BASE64}{{40,}}+=*|{_BASE64}++=*(?=[^\n]{{0,6}}\n?[^\n]{{0,200}}?-----END))(?=[\s\\\"']|\Z)"
+)
+_QUOTED = r"""\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){0,8192}+)\\?"|'(?P<single>[^'\n]{0,8192}+)'"""
+_ASSIGNED = re.compile(
+    r"""(?P<name>[\w-]{1,60}+)(?:\\?["']\]?)?"""
+    r"""(?P<sign>[ \t]{0,40}+(?:=>|:=|=|:)[ \t]{0,40}+|[ \t]{1,8}+(?=\S{0,12}\d))"""
+    rf"""(?=\S{{{_SHORTEST}}}|["'])(?:{_QUOTED}|(?P<bare>[^\s"'`\\]{{1,8192}}+))"""
+)
+_NAME_END = re.compile(r"[\w-]*")
+_END_OF_BARE = re.compile(r"[,;&<>)}\]]")
+
+
+def _token(sign: str, rest: str) -> _Shape:
+    pattern = _AT_WORD_START + re.escape(sign) + rest  # compiled when its sign is first met
+
+    def spans(text: str, start: int) -> Iterator[Span]:
+        if (found := re.compile(pattern, re.ASCII).match(text, start)) and "xxxxxx" not in found[0].lower():
+            yield found.span()
+
+    return spans
+
+
+def _in_url(text: str, start: int) -> Iterable[Span]:
+    if not (found := _USER.match(text, start)):
+        return ()
+    if found["token"]:
+        return [found.span("token")] * _looks_random(found["token"])
+    password = found["password"]
+    is_plain = len(password) < _SHORTEST_IN_URL or _NOT_LITERAL.fullmatch(password) or _CODE.fullmatch(password)
+    return () if (is_plain and not _looks_random(password)) or _is_ordinary(password) else [found.span("password")]
+
+
+def _in_header(text: str, start: int) -> Iterable[Span]:
+    found = _CREDENTIAL.match(text, start)
+    return [found.span(1)] if found and _looks_random(found[1]) else ()
+
+
+def _private_key(text: str, start: int) -> Iterator[Span]:
+    found = _KEY_HEADER.match(text, start) if "BEGIN " in text[max(0, start - 24) : start] else None
+    is_first = True
+    while found and (found := _KEY_LINE.match(text, found.end())):
+        if is_first and len(found[1]) < 40:
+            return
+        is_first = False
+        yield found.span(1)
+
+
+def _is_code(value: str, written: str, is_setting: bool) -> bool:
+    """Of a value without quotes: a call, an attribute, a type or an argument."""
+    is_name = value.rstrip("(").replace(".", "_").isidentifier()
+    if not is_setting and is_name and re.search("Key|Token|Secret|Password", value):
+        return True
+    if _CODE.fullmatch(value) or (is_name and written.endswith((",", ")"))):
+        return not _looks_random(re.split(r"[(\[]", value)[0])
+    return False
+
+
+def _assigned(text: str, start: int) -> Iterable[Span]:
+    """The value after the name in which the sign stands. A span of no length says how far the text is plain."""
+    if not (found := _ASSIGNED.match(text, start)):
+        return ()
+    before = _NAME_END.match(text[max(0, start - _LONGEST_NAME) : start][::-1])
+    name = (before[0][::-1] if before else "") + found["name"]
+    if not secrecy(name):
+        return ()
+    form = found.lastgroup or "bare"
+    value, sign = found[form], found["sign"]
+    is_setting = sign == "=" and name.removeprefix("n").isupper()  # the n of an escaped line break
+    if form == "bare":
+        value = value.rstrip(",;)") if is_setting else _END_OF_BARE.split(value, 1)[0]
+        if _is_code(value, found[form], is_setting):
+            return ()
+    if _is_secret(name, value, is_setting=is_setting) and not (sign.isspace() and _HEX.fullmatch(value)):
+        return [(found.start(form), found.start(form) + len(value))]
+    return [(found.end(), found.end())] * (len(value) > _LONGEST_RESCANNED)
+
+
+# Short words count only where they end, or each PASSED of a test run would need a look.
+_IN_NAMES = [
+    *_words("secret token passw passphrase authorization credential creds"),
+    *(word + end for word in _words("pass key keys auth salt pwd _pat") for end in ("=", ":", " ", *"\t_-\"'\\12")),
+]
+_SHAPES: dict[str, _Shape] = {
+    **{form(word): _assigned for word in _IN_NAMES for form in (str.lower, str.upper, str.capitalize)},
+    **{sign: _token(sign, rest) for signs, rest in _TOKENS.items() for sign in signs.split()},
+    "://": _in_url,
+    **dict.fromkeys(("Bearer ", "bearer ", "Basic ", "basic "), _in_header),
+    "PRIVATE KEY": _private_key,
+}
+
+
+@dataclass(frozen=True)
+class Secrets:
+    keys: frozenset[str] = frozenset()  # of providers. They also stay out of a command's environment and the store
+    values: frozenset[str] = frozenset()  # the user's others
+
+    def hidden(self, text: str) -> str:
+        """The text with a mark in place of each secret. Its lines stay as they are."""
+        pieces, at = [], 0
+        for start, end in self.spans(text):
+            pieces.append(text[at:start])
+            at = end
+        return HIDDEN_KEY.join([*pieces, text[at:]])
+
+    def spans(self, text: str) -> list[Span]:
+        """Where the secrets are, in order. Those that overlap count as one."""
+        finder, shapes = _finder(self._known)
+        found: list[Span] = []
+        examined = 0
+        for index, start, end in finder.find_matches_as_indexes(encodable(text), overlapping=True):
+            if index >= len(shapes):
+                found.append((start, end))
+            elif start >= examined or shapes[index] is not _assigned:
+                for span in shapes[index](text, start):
+                    found.append(span)
+                    examined = max(examined, span[1])
+        merged: list[Span] = []
+        for start, end in sorted(found):
+            if merged and start < merged[-1][1]:
+                merged[-1] = merged[-1][0], max(end, merged[-1][1])
+            elif start < end:
+                merged.append((start, end))
+        return merged
+
+    def unfinished(self, text: str) -> int:
+        """How much of the end of a stream may be the start of a known value."""
+        known = self._known
+        for size in range(min(len(text), max(map(len, known), default=0)), 0, -1):
+            at = bisect_left(known, end := text[-size:])
+            if at < len(known) and known[at].startswith(end):
+                return size
+        return 0
+
+    @cached_property
+    def _known(self) -> tuple[str, ...]:
+        return _listed(self.keys, self.values)
+
+
+@lru_cache(maxsize=8)
+def _listed(keys: frozenset[str], values: frozenset[str]) -> tuple[str, ...]:
+    lines = (line for secret in (*real_keys(keys), *values) for line in encodable(secret).splitlines())
+    return tuple(sorted({line for line in lines if len(line) >= _SHORTEST and line not in HIDDEN_KEY}))
+
+
+@lru_cache(maxsize=8)
+def _finder(known: tuple[str, ...]) -> tuple["AhoCorasick", list[_Shape]]:
+    from ahocorasick_rs import AhoCorasick, Implementation
+
+    kind = Implementation.DFA if sum(map(len, known)) < _MOST_IN_A_TABLE else None
+    return AhoCorasick([*_SHAPES, *known], store_patterns=False, implementation=kind), list(_SHAPES.values())
+
+
+def values_of(entries: Iterable[tuple[str, str]]) -> set[str]:
+    """The secrets among variables or a file's entries, each also as a URL or JSON would spell it."""
+    found = set()
+    for name, value in entries:
+        value = encodable(value).strip()
+        if "\n" not in value and _is_secret(name, value, is_setting=True):
+            found.add(value)
+        found.update(value[start:end] for start, end in Secrets().spans(value))
+    spellings = (
+        spelling
+        for value in found
+        for spelling in (value, quote(value, safe=""), unquote(value), value.replace("\\", "\\\\").replace('"', '\\"'))
+    )
+    return {each for each in spellings if len(each) >= _SHORTEST and not _is_ordinary(each)}

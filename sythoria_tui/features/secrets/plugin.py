@@ -1,0 +1,137 @@
+"""Finds the protected files of the repository in time for the filter, which `Run.clean` applies."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.errors import SythoriaError, ToolError
+from sythoria_tui.domain.text import HIDDEN_KEY
+from sythoria_tui.domain.tools import ToolOutput
+from sythoria_tui.domain.waiting import stop
+from sythoria_tui.workspace.files.ignore import is_secret_name, names_in, repository_root
+from sythoria_tui.workspace.files.paths import locate
+from sythoria_tui.workspace.files.threads import Stop, in_thread
+from sythoria_tui.workspace.scanner import Folder, Scanner, Tree
+
+_PATIENCE = 0.5  # seconds that a message waits for the search. A call waits for all of it
+_SETTINGS = ("", ".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties", ".tfvars", ".txt")
+_MOST_LISTED = 500  # files that only the user's lists protect, which may be a whole data set
+_MEANING = f"[{HIDDEN_KEY[1:-1]}: a secret that is hidden from you. The real value is intact.]"
+
+
+class Hiding(Plugin):
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat.run
+        self._searches: dict[Path, _Search] = {}
+        self._early: set[asyncio.Task[None]] = set()
+        self._explained: set[str] = set()  # to these runs
+
+    async def learn(self, run: Run) -> None:
+        """Brings what the filter knows up to date with the files."""
+        top = await asyncio.to_thread(repository_root, run.project)
+        scanners = [
+            run.services.workspaces.at(folder).scanner for folder in filter(None, [str(top), run.spec.worktree])
+        ]
+        await in_thread(partial(self._learn, run, scanners))
+
+    async def vet_message(self, text: str) -> str:
+        self._early.add(task := asyncio.create_task(self.learn(self._chat)))
+        task.add_done_callback(self._early.discard)
+        await asyncio.wait([task], timeout=None if "@" in text else _PATIENCE)
+        return ""
+
+    async def before(self, call: Call) -> None:
+        await self.learn(call.run)
+        if call.scope.kind == "edits":
+            await asyncio.to_thread(_keep_hidden, call)
+        call.context = replace(call.context, secrets=call.run.secrets)
+
+    async def vet(self, call: Call) -> None:
+        """File tools put the real value back. Nothing can do that for a command or a server."""
+        is_opaque = call.scope.kind in ("command", "nothing") or isinstance(call.arguments, dict)
+        is_the_models = call.origin != "goal" and call.tool.effect != "read"
+        if is_opaque and is_the_models and HIDDEN_KEY.encode() in msgspec.json.encode(call.arguments):
+            raise ToolError(
+                f"Not run: {HIDDEN_KEY} stands for a hidden secret, and would take the real one's place. "
+                "Use edit_file, or read the value from its variable or file. To mean those words, split them."
+            )
+
+    async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
+        run = call.run
+        if call.tool.effect == "execute":
+            await self.learn(run)
+        if run.id not in self._explained and call.origin != "goal" and HIDDEN_KEY in output.text:
+            self._explained.add(run.id)
+            call.addenda.append(_MEANING)
+        return output
+
+    async def closed(self) -> None:
+        await stop(*self._early)
+
+    def _learn(self, run: Run, scanners: list[Scanner], _: Stop) -> None:
+        known, encoding = run.services.setups.secrets, run.services.settings.legacy_encoding
+        top = repository_root(run.project)
+        near = (each / name for each in {run.project, top} for name in names_in(each) if is_secret_name(name))
+        known.learn(map(str, (*near, top / ".git/config")), encoding)  # these need not wait for the search
+        context = run.tool_context()
+        denied = tuple(str(root) for root in context.rule_roots if not run.project.is_relative_to(root))
+        for scanner in scanners:
+            with suppress(OSError, SythoriaError):  # the tools name a broken ignore file
+                search = self._searches.setdefault(scanner.root, _Search(scanner.root))
+                known.learn(search.protected(scanner.scan(), denied), encoding)
+
+
+class _Search:
+    """Looks at a folder's names again only when they have changed."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._named: dict[str, tuple[Folder, list[str]]] = {}
+        self._last: tuple[Tree, tuple[str, ...], list[str]] = {}, (), []
+
+    def protected(self, tree: Tree, denied: tuple[str, ...]) -> list[str]:
+        """The files whose names say so, and the settings files that an ignore file or a deny rule covers."""
+        if tree is not self._last[0] or denied != self._last[1]:
+            own = {prefix: folder for prefix, folder in tree.items() if not folder.remade}
+            self._named = {prefix: self._names(prefix, folder) for prefix, folder in own.items()}
+            named = [f"{self._root}/{prefix}{name}" for prefix, (_, names) in self._named.items() for name in names]
+            self._last = tree, denied, [*named, *islice(self._listed(own, denied), _MOST_LISTED)]
+        return self._last[2]
+
+    def _names(self, prefix: str, folder: Folder) -> tuple[Folder, list[str]]:
+        known = self._named.get(prefix)
+        return known if known and known[0] is folder else (folder, list(filter(is_secret_name, folder.files)))
+
+    def _listed(self, tree: Tree, denied: tuple[str, ...]) -> Iterator[str]:
+        shut, starts = set[str](), tuple(f"{each}/" for each in denied)
+        for prefix, folder in tree.items():
+            path, rules = f"{self._root}/{prefix}", folder.rules
+            is_shut = prefix in shut or path.startswith(starts)
+            if ".sythoria/" in prefix or not (is_shut or rules.own or denied):
+                continue
+            shut.update(f"{prefix}{name}/" for name in folder.folders if is_shut or rules.protects(name, True))
+            for name in folder.files:
+                is_settings = os.path.splitext(name)[1] in _SETTINGS
+                if is_settings and (is_shut or path + name in denied or rules.protects(name, False)):
+                    yield path + name
+
+
+def _keep_hidden(call: Call) -> None:
+    """An edit may take from a secret the shape that hides it, as when it renames the variable."""
+    with suppress(ToolError):
+        path = locate(call.scope.subject, call.context)
+        call.run.services.setups.secrets.learn_shapes(path, call.context.legacy_encoding)
+
+
+PLUGINS = (Hiding,)
