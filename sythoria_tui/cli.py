@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sythoria_tui.domain.errors import SythoriaError, UsageError, how_to_install
@@ -14,7 +15,7 @@ from sythoria_tui.domain.text import printable
 
 if TYPE_CHECKING:
     from sythoria_tui.domain.settings import Settings
-    from sythoria_tui.session.controller import SessionController
+    from sythoria_tui.protocol.client import Client
 
 _NOT_SETTINGS = ("print", "json", "rpc", "stdin", "resume", "fork", "cwd", "local", "command", "words", "tokens")
 _COMMANDS = ("acp", "doctor", "map")
@@ -75,6 +76,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--worktree", action="store_const", const=True, help="work in a git worktree until you apply it")
     add("--yes", action="store_const", const=True, help="allow edits and commands without asking")
     add("--auto", action="store_const", const=True, help="allow edits, and commands inside a sandbox")
+    add(
+        "--allow-host",
+        dest="allow_hosts",
+        action="append",
+        metavar="HOST[:PORT]",
+        help="a host that the sandbox may reach; also *.DOMAIN, or registries",
+    )
     add("--add-dir", dest="add_dirs", action="append", metavar="PATH", help="a further folder that may be read")
     add("--trust", action="store_const", const=True, help="run the hooks and MCP servers that are there at launch")
     add("--debug", action="store_const", const=True, help="write more to the log")
@@ -188,12 +196,26 @@ def _keep_log(settings: "Settings", at_exit: ExitStack) -> None:
     at_exit.callback(start_log(settings.debug, lambda: known_secrets(settings)))
 
 
-def _warm_up() -> None:
-    from sythoria_tui.providers.connect import load_http
-    from sythoria_tui.ui.chat.inline import load_parser
+async def _engine_here(project: str, settings: "Settings", **parts: Any) -> "Client":
+    from sythoria_tui.session.engine import Engine
 
-    load_http()
-    load_parser()
+    return await Engine(project, settings, **parts).connect()
+
+
+def _serve_editor(flags: dict[str, Any], at_launch: "Settings") -> int:
+    from importlib.util import find_spec
+
+    if not find_spec("acp"):
+        raise UsageError(f"The library of the Agent Client Protocol is missing; {how_to_install('acp')}")
+    from sythoria_tui.acp.agent import Engines
+    from sythoria_tui.acp.server import serve
+    from sythoria_tui.agent.spending import Spending
+    from sythoria_tui.config.load import load_settings
+    from sythoria_tui.session.finding import stored_conversations
+
+    spending = Spending(at_launch.max_cost, at_launch.token_budget)  # a budget bounds the whole process
+    connect = partial(_engine_here, spending=spending)
+    return serve(Engines(lambda: load_settings(flags).settings, connect, stored_conversations))
 
 
 def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
@@ -217,13 +239,7 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
 
         return doctor(*loaded)
     if options.command == "acp":
-        from importlib.util import find_spec
-
-        if not find_spec("acp"):
-            raise UsageError(f"The library of the Agent Client Protocol is missing; {how_to_install('acp')}")
-        from sythoria_tui.acp.server import serve as serve_editor
-
-        return serve_editor(lambda: load_settings(_flags(options)).settings)
+        return _serve_editor(_flags(options), loaded.settings)
 
     settings = loaded.settings
     if not headless and not loaded.sources.keys() & {"max_runs", "max_steps"}:
@@ -233,30 +249,23 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
 
         settings = replace(settings, max_runs=USUAL_RUNS)
 
-    def make_session() -> "SessionController":
-        from sythoria_tui.session.controller import SessionController
+    from sythoria_tui.protocol.requests import Open
 
-        if is_app:  # after its first paint
-            _keep_log(settings, at_exit)
-        return SessionController(options.cwd, settings)
-
-    async def start(session: "SessionController") -> None:
-        await session.open(options.resume or "", options.fork and bool(options.resume))
-
+    opening = Open(options.resume or "", options.fork and bool(options.resume))
     if headless:
         from sythoria_tui.headless import run_once, serve
 
-        return (
-            serve(make_session(), start)
-            if options.rpc
-            else run_once(make_session(), start, message or options.print, options.json, options.stdin)
-        )
+        here = partial(_engine_here, options.cwd, settings)
+        if options.rpc:
+            return serve(here, opening)
+        return run_once(here, opening, message or options.print, options.json, options.stdin)
     from sythoria_tui.ui.app import Launch
     from sythoria_tui.ui.run import run
 
-    launch = Launch(make_session, start, message, pick=options.resume == "", fork=options.fork, warm_up=_warm_up)
-    if options.resume:
-        from sythoria_tui.session.finding import ending_of
+    async def connect(opening: Open) -> "Client":
+        from sythoria_tui.session.engine import opened_for_app
 
-        launch = launch._replace(ending=ending_of(options.resume, options.cwd))
-    return run(settings, launch)
+        return await opened_for_app(options.cwd, settings, opening)
+
+    _keep_log(settings, at_exit)
+    return run(settings, Launch(connect, opening, message, pick=options.resume == "", fork=options.fork))

@@ -10,50 +10,47 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from sythoria_tui.domain import events
-from sythoria_tui.domain.entries import AssistantMessage, Attachment, InboxItem
+from sythoria_tui.domain.entries import AssistantMessage, Attachment
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.model import NO_MODEL
-from sythoria_tui.domain.text import LARGEST_MESSAGE, counted, printable
-from sythoria_tui.session.controller import SessionController
+from sythoria_tui.domain.records import EXIT_CODES
+from sythoria_tui.domain.text import LARGEST_MESSAGE, command_words, counted, printable
+from sythoria_tui.protocol.client import Client
+from sythoria_tui.protocol.documented import Ready, Text, documented
+from sythoria_tui.protocol.requests import AsAttachment, Attach, Attend, Open, Submit
 from sythoria_tui.stdin import input_chunks, input_lines
-from sythoria_tui.workspace.files.text import NotText, decode, with_lf
 
-Start = Callable[[SessionController], Awaitable[None]]
-_PRINTED = {"ready", "text", "context", "run", "team", "usage", "notice", "error", "session", "retry"}
-_PRINTED |= {"call", "output", "todo", "result"}
-_EXIT_CODES = {"done": 0, "failed": 1, "partial": 3, "cancelled": 130}
+Connect = Callable[[], Awaitable[Client]]
 _LARGEST_INPUT = 6 * LARGEST_MESSAGE  # bytes: JSON may spell a character with six
 _PIPE_SECONDS = 2  # with -p TEXT, a pipe that stays silent this long is taken to be unused
 _NOTICEABLE_WAIT = 2
 
 
-def run_once(
-    session: SessionController, start: Start, prompt: str | None, as_json: bool, wait_for_stdin: bool = False
-) -> int:
+def run_once(connect: Connect, opening: Open, prompt: str | None, as_json: bool, wait_for_stdin: bool = False) -> int:
     output = _Output(as_json)
 
-    async def turn() -> None:
-        piped = await _piped_text(_PIPE_SECONDS if prompt and not wait_for_stdin else None)
+    async def turn(client: Client) -> None:
+        data = await _piped(_PIPE_SECONDS if prompt and not wait_for_stdin else None)
+        piped = (await client.ask(AsAttachment("The piped input", data))).text if data else ""
         if not (prompt or piped).strip():
             raise UsageError("There is nothing to send. Give -p TEXT, or pipe text in. The app needs a terminal.")
-        session.mark_scripted()
-        await start(session)
-        if not session.status.provider:
+        await client.ask(msgspec.structs.replace(opening, scripted=True))
+        if not client.state.status.provider:
             raise UsageError(NO_MODEL)
-        await session.send(prompt or piped, attachments=[Attachment("stdin", piped)] if prompt and piped else [])
-        if pending := session.status.pending:
-            review = f"sythoria --resume {session.conversation}, then :worktree diff"
+        await client.send(Submit(prompt or piped, (Attachment("stdin", piped),) if prompt and piped else ()))
+        if pending := client.state.status.pending:
+            review = f"sythoria --resume {client.state.conversation}, then :worktree diff"
             output.hear(
                 events.Notice(f"Changes to {counted(pending, 'file')} wait in the worktree. To review: {review}")
             )
 
-    return asyncio.run(_attended(session, output, turn)) or output.exit_code
+    return asyncio.run(_attended(connect, output, turn)) or output.exit_code
 
 
-def serve(session: SessionController, start: Start) -> int:
+def serve(connect: Connect, opening: Open) -> int:
     output = _Output(as_json=True)
 
-    async def handle(line: bytes) -> None:
+    async def handle(client: Client, line: bytes) -> None:
         try:
             text = json.loads(line)["input"]
             if not isinstance(text, str):
@@ -65,25 +62,30 @@ def serve(session: SessionController, start: Start) -> int:
                 )
             )
         else:
-            await session.send(text)
-        output.hear(events.Ready())
+            if command_words(text) == ["quit"]:
+                output.end(0)
+                return
+            await client.send(Submit(text))
+        output.hear(Ready())
 
-    async def lines() -> None:
-        session.attend()
-        await start(session)
-        output.hear(events.Ready())
+    async def lines(client: Client) -> None:
+        await client.ask(Attend())
+        await client.ask(opening)
+        output.hear(Ready())
         async with asyncio.TaskGroup() as handling:  # a line does not wait for the turn before it
             async for line in input_lines(_LARGEST_INPUT):
                 if line.strip():
-                    handling.create_task(handle(line))
+                    handling.create_task(handle(client, line))
 
-    return asyncio.run(_attended(session, output, lines))
+    return asyncio.run(_attended(connect, output, lines))
 
 
-async def _attended(session: SessionController, output: "_Output", work: Callable[[], Awaitable[None]]) -> int:
+async def _attended(connect: Connect, output: "_Output", work: Callable[[Client], Awaitable[None]]) -> int:
     """Runs the work until it ends, a signal comes or nobody reads any more."""
-    session.subscribe(output.hear)
-    working = asyncio.ensure_future(work())
+    client = await connect()
+    client.listeners.append(output.hear)
+    await client.ask(Attach())
+    working = asyncio.ensure_future(work(client))
     code = 0
 
     def end(with_code: int) -> None:
@@ -104,7 +106,7 @@ async def _attended(session: SessionController, output: "_Output", work: Callabl
             output.hear(events.Error(str(error)))
         raise
     finally:
-        await session.close()
+        await client.close()
         output.end_line()
     return code
 
@@ -116,18 +118,15 @@ class _Output:
         self._line_open = False
 
     def hear(self, event: events.Event) -> None:
-        if isinstance(event, events.Appended) and not event.run and isinstance(event.entry, InboxItem):
-            event = events.Notice(f"{event.entry.title}\n{event.entry.text}".strip(), saved=True)
-        if isinstance(event, events.Result):
-            self.exit_code = _EXIT_CODES[event.status]
-        elif isinstance(event, events.Error):
+        promised = documented(event)
+        if isinstance(promised, events.Result):
+            self.exit_code = EXIT_CODES[promised.status]
+        elif isinstance(promised, events.Error):
             self.exit_code = 1
-        if isinstance(event, events.Show) and event.view == "quit":
-            self.end(0)
-        elif not self.as_json:
-            self._print_plainly(event)
-        elif event.type in _PRINTED:
-            self._write(json.dumps(msgspec.to_builtins(event)) + "\n")  # ASCII, so no reader splits a line at U+2028
+        if not self.as_json:
+            self._print_plainly(promised or event)
+        elif promised:  # in ASCII, so that no reader splits a line at U+2028
+            self._write(json.dumps(msgspec.to_builtins(promised)) + "\n")
 
     def end_line(self) -> None:
         if self._line_open:
@@ -136,7 +135,7 @@ class _Output:
 
     def _print_plainly(self, event: events.Event) -> None:
         match event:
-            case events.Text(text) if text:
+            case Text(text) if text:
                 self._write(printable(text))
                 self._line_open = not text.endswith("\n")
             case events.Appended(run="", entry=AssistantMessage() as answer) if answer.stop != "length" or answer.calls:
@@ -158,9 +157,9 @@ class _Output:
             self.end(1)
 
 
-async def _piped_text(patience: float | None) -> str:
+async def _piped(patience: float | None) -> bytes:
     if not sys.stdin or sys.stdin.isatty():
-        return ""
+        return b""
     data = bytearray()
     try:
         async with asyncio.timeout(patience) as silence:
@@ -171,7 +170,4 @@ async def _piped_text(patience: float | None) -> str:
                     raise UsageError(f"The piped text is over the limit of {LARGEST_MESSAGE:,} characters.")
     except TimeoutError:
         print(f"sythoria: nothing was piped in for {patience} s; going on without it.", file=sys.stderr)
-    try:
-        return with_lf(await asyncio.to_thread(decode, bytes(data))) if data else ""
-    except NotText as error:
-        raise UsageError(f"The piped input cannot be sent: {error}.") from error
+    return bytes(data)

@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import acp
 from acp import RequestError, schema
@@ -17,13 +17,12 @@ from sythoria_tui.acp.editor import AUTH_REQUIRED, INTERNAL, INVALID, NOT_FOUND,
 from sythoria_tui.acp.prompts import Block
 from sythoria_tui.acp.thread import Thread
 from sythoria_tui.acp.wire import Wire
-from sythoria_tui.agent.spending import Spending
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.settings import McpServer, Settings
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.session.controller import SessionController, stored_conversations
+from sythoria_tui.protocol.client import Client
 
 Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 _PAGE = 100
@@ -40,13 +39,17 @@ _CAPABILITIES = schema.AgentCapabilities(
 )
 
 
+class Engines(NamedTuple):
+    settings: Callable[[], Settings]  # read for each session, so that it has the choices and grants that others saved
+    connect: Callable[[str, Settings], Awaitable[Client]]  # to a new engine for that project
+    conversations: Callable[[], Awaitable[list[Conversation]]]  # of every project, the latest first
+
+
 class Agent:
-    def __init__(self, wire: Wire, settings: Callable[[], Settings]) -> None:
-        self._wire, self._settings = wire, settings
+    def __init__(self, wire: Wire, engines: Engines) -> None:
+        self._wire, self._engines = wire, engines
         self._threads: dict[str, Thread] = {}
         self._opening = asyncio.Lock()
-        at_launch = settings()
-        self._spending = Spending(at_launch.max_cost, at_launch.token_budget)  # a budget bounds the whole process
 
     def on_connect(self, client: acp.Client) -> None:
         self._editor = Editor(self._wire, client)
@@ -87,7 +90,7 @@ class Agent:
     ) -> schema.ListSessionsResponse:
         with _as_protocol_error():
             folder = cwd and await asyncio.to_thread(os.path.realpath, _absolute(cwd))
-            found = [chat for chat in await stored_conversations() if not folder or chat.project == folder]
+            found = [chat for chat in await self._engines.conversations() if not folder or chat.project == folder]
         if cursor:
             try:
                 before = float(cursor)
@@ -135,12 +138,12 @@ class Agent:
     async def _reopen(self, session_id: str, replay: bool, place: dict[str, Any]) -> Thread:
         async with self._opening:
             thread = self._threads.get(session_id)
-            if not thread or thread.controller.conversation != session_id:
+            if not thread or thread.client.state.conversation != session_id:
                 with _as_protocol_error():
-                    if all(chat.id != session_id for chat in await stored_conversations()):
+                    if all(chat.id != session_id for chat in await self._engines.conversations()):
                         raise RequestError(NOT_FOUND, f"There is no conversation {one_line(session_id)!r}.")
                 for moved in tuple(self._threads.values()):  # by a command such as /new-task
-                    if session_id in (moved.id, moved.controller.conversation):
+                    if session_id in (moved.id, moved.client.state.conversation):
                         await self._close(moved)
                 thread = await self._open(session_id, **place)
             await thread.start(replay)
@@ -155,18 +158,17 @@ class Agent:
         **_: Any,
     ) -> Thread:
         with _as_protocol_error():
-            settings = await asyncio.to_thread(self._settings)
+            settings = await asyncio.to_thread(self._engines.settings)
             settings = replace(
                 settings,
                 mcp=settings.mcp | {server.name: _mcp_server(server) for server in mcp_servers or ()},
                 add_dirs=(*settings.add_dirs, *map(_absolute, additional_directories or ())),
             )
-            controller = SessionController(_absolute(cwd), settings, spending=self._spending)
-            thread = Thread(self._editor, controller, resume or controller.conversation)
+            client = await self._engines.connect(_absolute(cwd), settings)
             try:
-                await controller.open(resume)
+                thread = await Thread.open(self._editor, client, resume)
             except BaseException:
-                await controller.close()
+                await client.close()
                 raise
         self._threads[thread.id] = thread
         return thread

@@ -18,8 +18,7 @@ from sythoria_tui.domain.events import CallChanged
 from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.domain.phrases import named_file, phrase_for, read_arguments
 from sythoria_tui.domain.records import CallState
-from sythoria_tui.domain.text import encodable, one_line, printable, visible_controls
-from sythoria_tui.tools.command_output import continued
+from sythoria_tui.domain.text import continued, encodable, one_line, printable, visible_controls
 
 Content = (
     schema.ContentToolCallContent

@@ -46,10 +46,8 @@ class Feed:
                     for item in items
                 ]
                 self.send(schema.AgentPlanUpdate(entries=plan))
-            case events.Notice(text, saved=False):  # a command's output, which belongs in the chat
+            case events.Notice(text):  # a command's output, which belongs in the chat
                 self.say(text)
-            case events.Notice(text):
-                self.notice(text)
             case events.Error(text):
                 self.notice(text, "error")
             case events.Retry() if event.seconds >= _NOTICEABLE_WAIT:

@@ -12,7 +12,8 @@ from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.model import EFFORTS
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
-from sythoria_tui.session.controller import SessionController
+from sythoria_tui.protocol.client import Client
+from sythoria_tui.protocol.requests import Choose, Commands, Models
 
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 _MODES = {"plan": "Reads and plans; cannot edit or run commands", "agent": "Edits and runs commands, with consent"}
@@ -22,18 +23,18 @@ _log = logging.getLogger(__name__)
 
 
 class Options:
-    def __init__(self, controller: SessionController, send: Callable[[Update], None]) -> None:
-        self._controller, self._send = controller, send
+    def __init__(self, client: Client, send: Callable[[Update], None]) -> None:
+        self._client, self._send = client, send
         self._models: dict[str, list[str]] = {}  # by provider
         self._commands: list[CommandHelp] = []
         self._told: dict[str, object] = {}
 
     def modes(self) -> schema.SessionModeState:
         modes = [schema.SessionMode(id=mode, name=mode.title(), description=about) for mode, about in _MODES.items()]
-        return schema.SessionModeState(current_mode_id=self._controller.status.mode, available_modes=modes)
+        return schema.SessionModeState(current_mode_id=self._client.state.status.mode, available_modes=modes)
 
     def config(self) -> list[Option]:
-        status = self._controller.status
+        status = self._client.state.status
         listed = self._models.get(status.provider, [])
         model = status.model or (listed[0] if len(listed) == 1 else "default")
         return [
@@ -50,20 +51,20 @@ class Options:
                 f"There is no option {one_line(name)!r}. There are mode, effort and, with a provider, model."
             )
         values = [each.value for each in option.options if isinstance(each, schema.SessionConfigSelectOption)]
-        unlisted = name == "model" and not self._models.get(self._controller.status.provider) and value.strip()
+        unlisted = name == "model" and not self._models.get(self._client.state.status.provider) and value.strip()
         if value not in values and not unlisted:
             raise UsageError(f"There is no {name} {one_line(value)!r}. Choose from {one_line(', '.join(values), 300)}.")
         if value != option.current_value:
-            self._controller.choose(**{name: value})
+            await self._client.ask(Choose(**{name: value}))
             await self.refresh()
 
     async def refresh(self) -> None:
         """A provider is asked for its models once. Without an answer, only the model in use is offered."""
-        self._commands = await self._controller.views.all_commands()
-        if (provider := self._controller.status.provider) and provider not in self._models:
+        self._commands = await self._client.ask(Commands())
+        if (provider := self._client.state.status.provider) and provider not in self._models:
             self._models[provider] = []
             try:
-                listed = await asyncio.wait_for(self._controller.views.models(provider), _LISTING_SECONDS)
+                listed = await asyncio.wait_for(self._client.ask(Models(provider)), _LISTING_SECONDS)
                 self._models[provider] = [model.id for model in listed]
             except (SythoriaError, TimeoutError) as error:
                 _log.info("The models of %s could not be listed: %s", provider, error)
@@ -76,7 +77,7 @@ class Options:
         self.announce_status()
 
     def announce_status(self) -> None:
-        status, started = self._controller.status, "mode" in self._told  # at the start, the response has these two
+        status, started = self._client.state.status, "mode" in self._told  # at the start, the response has these two
         if self._is_news("mode", status.mode) and started:
             self._send(schema.CurrentModeUpdate(current_mode_id=status.mode))
         choices = (status.mode, status.provider, status.model, status.effort, self._models.get(status.provider))

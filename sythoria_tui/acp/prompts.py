@@ -11,10 +11,10 @@ from urllib.request import url2pathname
 from acp import schema
 
 from sythoria_tui.domain.entries import Attachment
-from sythoria_tui.domain.errors import ToolError, UsageError
+from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import encodable, one_line
-from sythoria_tui.session.controller import SessionController
-from sythoria_tui.workspace.files.text import NotText, decode, with_lf
+from sythoria_tui.protocol.client import Client
+from sythoria_tui.protocol.requests import AsAttachment
 
 Block = (
     schema.TextContentBlock
@@ -25,8 +25,8 @@ Block = (
 )
 
 
-async def message_of(blocks: Sequence[Block], controller: SessionController) -> tuple[str, list[Attachment]]:
-    project = Path(controller.status.project)
+async def message_of(blocks: Sequence[Block], client: Client) -> tuple[str, list[Attachment]]:
+    project = Path(client.state.status.project)
     typed = "".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
     pieces: list[str] = []
     attachments: list[Attachment] = []
@@ -36,7 +36,7 @@ async def message_of(blocks: Sequence[Block], controller: SessionController) -> 
         elif isinstance(block, schema.ResourceContentBlock):
             piece, gap = _mention(block, project), " "
         else:
-            attachments.append(file := await _attachment(block, len(attachments) + 1, project, controller))
+            attachments.append(file := await _attachment(block, len(attachments) + 1, project, client))
             piece, gap = "" if file.image or file.path in typed else f"`{file.path}`", " "  # where it was mentioned
         if piece:
             pieces += [gap * bool(pieces and not pieces[-1][-1].isspace() and not piece[0].isspace()), piece]
@@ -55,7 +55,7 @@ async def _attachment(
     block: schema.ImageContentBlock | schema.AudioContentBlock | schema.EmbeddedResourceContentBlock,
     number: int,
     project: Path,
-    controller: SessionController,
+    client: Client,
 ) -> Attachment:
     if isinstance(block, schema.AudioContentBlock):
         raise UsageError("Audio cannot be sent. A prompt takes text, images and files.")
@@ -63,19 +63,15 @@ async def _attachment(
     path, part = _file(source.uri or "", project)
     name = encodable(f"{path}#{part}" if path and part else path or one_line(source.uri or f"image {number}", 300))
     if isinstance(source, schema.TextResourceContents):
-        return Attachment(name, with_lf(source.text))
+        return Attachment(name, source.text.replace("\r\n", "\n"))
     try:
         encoded = source.data if isinstance(source, schema.ImageContentBlock) else source.blob
         data = await asyncio.to_thread(base64.b64decode, encoded)
-        if source is block or ((source.mime_type or "").startswith("image/") and "svg" not in (source.mime_type or "")):
-            return await controller.image(name, data)
-        return Attachment(name, with_lf(await asyncio.to_thread(decode, data)))
-    except ToolError as error:
-        raise UsageError(str(error)) from error
-    except NotText as error:
-        raise UsageError(f"{name} cannot be sent: {error}.") from error
     except ValueError as error:
         raise UsageError(f"{name} cannot be sent: its data is not Base64.") from error
+    kind = source.mime_type or ""
+    is_image = source is block or (kind.startswith("image/") and "svg" not in kind)
+    return await client.ask(AsAttachment(name, data, is_image))
 
 
 def _file(uri: str, project: Path) -> tuple[str, str]:

@@ -3,26 +3,23 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Callable
 from typing import cast
 
 import acp
 from acp.agent.connection import AgentSideConnection
 
-from sythoria_tui.acp.agent import Agent
+from sythoria_tui.acp.agent import Agent, Engines
 from sythoria_tui.acp.wire import Wire
-from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.waiting import stop
 
 
-def serve(settings: Callable[[], Settings]) -> int:
-    """The settings are read for each session, so it has the choices and grants that others saved."""
+def serve(engines: Engines) -> int:
     if sys.stdin.isatty():
         print("sythoria: waiting for an editor's messages on stdin. Ctrl+D quits.", file=sys.stderr)
-    return asyncio.run(_serve(settings))
+    return asyncio.run(_serve(engines))
 
 
-async def _serve(settings: Callable[[], Settings]) -> int:
+async def _serve(engines: Engines) -> int:
     code = 0
 
     def end(with_code: int = 0) -> None:
@@ -31,7 +28,7 @@ async def _serve(settings: Callable[[], Settings]) -> int:
         listening.cancel()
 
     wire = Wire(unheard=end)
-    agent = Agent(wire, settings)
+    agent = Agent(wire, engines)
     connection = AgentSideConnection(cast(acp.Agent, agent), wire, listening=False)
     listening = asyncio.create_task(connection.listen())
     if sys.platform != "win32":

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Self
 
 from acp import schema
 
@@ -14,9 +16,12 @@ from sythoria_tui.acp.options import Options
 from sythoria_tui.acp.prompts import Block, message_of
 from sythoria_tui.domain import events
 from sythoria_tui.domain.consent import Consent, ConsentRequest
+from sythoria_tui.domain.entries import NoteToUser
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.records import Shortfall
-from sythoria_tui.session.controller import SessionController
+from sythoria_tui.domain.text import command_words
+from sythoria_tui.protocol.client import Answering, Client, Disconnected
+from sythoria_tui.protocol.requests import Attach, Attend, Cancel, Open, RunSoFar, Submit, Wait
 
 _STOP_REASONS: dict[Shortfall | None, schema.StopReason] = {
     None: "end_turn",
@@ -35,31 +40,37 @@ class _Prompt:
 
 
 class Thread:
-    def __init__(self, editor: Editor, controller: SessionController, session_id: str) -> None:
-        self.id, self.controller = session_id, controller
-        self.options = Options(controller, partial(editor.update, session_id))
+    def __init__(self, editor: Editor, client: Client, early: list[events.Event]) -> None:
+        self.id, self.client = client.state.conversation, client
+        self.options = Options(client, partial(editor.update, self.id))
         self._editor = editor
-        self._feed = Feed(editor, session_id, lambda: controller.status.folder)
+        self._feed = Feed(editor, self.id, lambda: client.state.status.folder)
         self._children = Children(editor, self._feed)
         self._prompts: list[_Prompt] = []
-        self._early: list[events.Event] | None = []  # what is heard before the client has the transcript
-        controller.subscribe(self._hear)
-        controller.attend(self._consent, ask=partial(editor.ask, session_id) if editor.shows_forms else None)
+        self._early = early  # what is heard before the editor has the transcript
+        client.listeners.append(Answering(client.ask, self._consent, partial(editor.ask, self.id)))
+
+    @classmethod
+    async def open(cls, editor: Editor, client: Client, resume: str) -> Self:
+        early: list[events.Event] = []
+        client.listeners.append(early.append)
+        for request in (Attach(), Attend(consents=True, answers=editor.shows_forms), Open(resume)):
+            await client.ask(request)
+        return cls(editor, client, early)
 
     async def start(self, replay: bool) -> None:
         await self.options.refresh()
-        early, views = self._early or [], self.controller.views
-        children = [event for event in early if isinstance(event, events.RunChanged)]
         if replay:
-            self._feed.replay((await views.snapshot()).entries)
-            for child in children:
+            self._feed.replay((await self.client.ask(RunSoFar())).entries)
+            for child in [event for event in self._early if isinstance(event, events.RunChanged)]:
                 if feed := self._children.show(child):
-                    feed.replay((await views.snapshot(child.id)).entries)
-        self._early = None
-        for event in early:
-            replayed = isinstance(event, events.Notice | events.Error) and event.saved and replay
-            if not replayed and not isinstance(event, events.RunChanged | events.Opened | events.Appended):
+                    feed.replay((await self.client.ask(RunSoFar(child.id))).entries)
+        if self._early.append in (listeners := self.client.listeners):
+            listeners[listeners.index(self._early.append)] = self._hear
+        for event in self._early:
+            if not isinstance(event, events.RunChanged | events.Opened | events.Appended):
                 self._hear(event)
+        self._early.clear()
         self.options.announce(again=True)
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.PromptResponse:
@@ -87,27 +98,31 @@ class Thread:
     def cancel(self) -> None:
         for prompt in self._prompts:
             prompt.cancelled = True
-        self.controller.cancel()
+        self.client.post(Cancel())
 
     async def cancel_child(self, run: str) -> None:
         if self._children.is_active(run):
-            await self.controller.submit(f":task cancel {run}")
+            await self.client.ask(Submit(f":task cancel {run}"))
 
     async def close(self) -> None:
         """The turn is left as interrupted, so it can be taken up again."""
         for prompt in (waiting := tuple(self._prompts)):
             prompt.cancelled = True
-        await self.controller.close()
+        await self.client.close()
         for prompt in waiting:
             await prompt.ended.wait()
 
     async def _send(self, prompt: _Prompt, blocks: Sequence[Block]) -> bool:
-        text, attachments = await message_of(blocks, self.controller)
-        if prompt.cancelled or not await self.controller.submit(text, attachments=attachments):
-            return False
-        if prompt.cancelled:  # while the text was being taken
-            self.controller.cancel()
-        await self.controller.wait()
+        text, attachments = await message_of(blocks, self.client)
+        if command_words(text) == ["quit"]:
+            self._feed.say("To quit, close this thread in the editor.")
+            return True
+        with suppress(Disconnected):  # the thread was closed meanwhile
+            if prompt.cancelled or not (await self.client.ask(Submit(text, tuple(attachments)))).accepted:
+                return False
+            if prompt.cancelled:  # while the text was being taken
+                await self.client.ask(Cancel())
+            await self.client.ask(Wait())
         if not prompt.cancelled:
             await self.options.refresh()
         self.options.announce()
@@ -120,22 +135,21 @@ class Thread:
         return Consent("deny", "The call has ended.")
 
     def _hear(self, event: events.Event) -> None:
-        if self._early is not None:
-            self._early.append(event)
-            return
         match event:
             case events.Status() | events.UsageChanged():
                 self.options.announce_status()
             case events.Error(text) if self._prompts:
                 self._prompts[-1].errors.append(text)
+            case events.Appended(run="", entry=NoteToUser(text=text, level="error")):
+                self._hear(events.Error(text))
+            case events.Appended(run="", entry=NoteToUser(text=text, level="notice")):
+                self._feed.notice(text)
             case events.Result():
                 self._feed.end_turn()
                 for prompt in self._prompts:
                     prompt.result = event
             case events.Opened(conversation):
                 self._feed.say(f"This thread goes on as conversation {conversation}. To come back to it, load that.")
-            case events.Show("quit"):
-                self._feed.say("To quit, close this thread in the editor.")
             case events.RunChanged():
                 self._children.show(event)
             case events.Delta() | events.Appended() | events.CallChanged() | events.Output() | events.Retry() if (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sythoria_tui.domain.events import Delta, Event, Text
+from sythoria_tui.domain.events import Delta, Event
 from sythoria_tui.domain.model import ReasoningDelta, TextDelta
 from sythoria_tui.domain.records import Phase
 
@@ -39,8 +39,6 @@ class Activity:
             return
         self._text.append(piece.text)
         self._emit(Delta(self._channel, "text", piece.text))
-        if not self._channel:
-            self._emit(Text(piece.text))
 
     def stream_committed(self) -> None:
         self._text, self._reasoning = [], []

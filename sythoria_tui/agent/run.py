@@ -15,9 +15,9 @@ from sythoria_tui.agent.workspace import Workspace
 from sythoria_tui.config.permissions import denied_paths
 from sythoria_tui.context.engine import ContextEngine
 from sythoria_tui.context.transcript import Transcript
-from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser, Sent
+from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser
 from sythoria_tui.domain.errors import StoreError, SythoriaError
-from sythoria_tui.domain.events import Appended, Context, Error, Notice, RunActivity, RunChanged, UsageChanged
+from sythoria_tui.domain.events import Appended, Error, Notice, RunActivity, RunChanged, UsageChanged
 from sythoria_tui.domain.model import ReadyModel, Usage
 from sythoria_tui.domain.records import Conversation, Phase, RunSpec, Totals
 from sythoria_tui.domain.secrets import Secrets
@@ -225,11 +225,4 @@ class Run:
     def _committed(self, entry: Entry) -> None:
         if isinstance(entry, AssistantMessage) or (isinstance(entry, NoteToUser) and entry.level == "fragment"):
             self.activity.stream_committed()
-        emit = self.services.emit
-        emit(Appended(self.channel, entry))
-        if self.parent:
-            return
-        if isinstance(entry, NoteToUser) and entry.level != "fragment":
-            emit(Error(entry.text, saved=True) if entry.level == "error" else Notice(entry.text, saved=True))
-        elif isinstance(entry, Sent) and (counts := entry.counts).changed:
-            emit(Context(counts.omitted, counts.condensed, counts.summarized, entry.tokens, entry.window))
+        self.services.emit(Appended(self.channel, entry))

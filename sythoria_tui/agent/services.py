@@ -38,7 +38,8 @@ class Person:
     present: bool = False
     confirm: Callable[[str], Awaitable[bool]] | None = None
     ask: AskUser | None = None
-    has_screens: bool = False
+    in_app: bool = False  # in the app or a job, so questions wait for them
+    watching: bool = False  # an app is attached at this moment
 
 
 @dataclass(frozen=True)

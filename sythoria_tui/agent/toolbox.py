@@ -45,7 +45,7 @@ class Toolbox:
         if not (listed or services.settings.mcp or workspace.servers):
             return own
         # Where a person is watching, a turn goes on without a server that is slow to start.
-        theirs = await workspace.need_servers().tools(listed, frozenset(own), patient=not services.person.has_screens)
+        theirs = await workspace.need_servers().tools(listed, frozenset(own), patient=not services.person.in_app)
         return own | {tool.name: tool for tool in theirs}
 
     async def for_chat(self, chat: Run, spec: RunSpec) -> list[Tool]:

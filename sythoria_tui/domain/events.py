@@ -1,4 +1,4 @@
-"""What a session tells its client. With --json and --rpc, each is one line."""
+"""What the engine tells its clients."""
 
 from typing import Any, Literal
 
@@ -19,6 +19,8 @@ from sythoria_tui.domain.records import (
     Todo,
     Totals,
 )
+from sythoria_tui.domain.tools import Question
+from sythoria_tui.domain.views import Snapshot
 
 
 class Event(Struct, frozen=True, tag_field="type"):
@@ -26,33 +28,23 @@ class Event(Struct, frozen=True, tag_field="type"):
     def type(self) -> str:
         return str(self.__struct_config__.tag)
 
+    @property
+    def about(self) -> str:
+        """The piece of state that it sets, if any. A client that attaches later gets the last event about each."""
+        return ""
 
-class Ready(Event, frozen=True, tag="ready"):
-    pass
-
-
-class Text(Event, frozen=True, tag="text"):
-    """A piece of the chat's answer."""
-
-    text: str
+    @property
+    def stands(self) -> bool:
+        """False where it removes that piece of state."""
+        return True
 
 
 class Notice(Event, frozen=True, tag="notice"):
     text: str
-    saved: bool = False  # it also came as a NoteToUser entry
 
 
 class Error(Event, frozen=True, tag="error"):
     text: str
-    saved: bool = False
-
-
-class Context(Event, frozen=True, tag="context"):
-    omitted: int
-    condensed: int
-    summarized: int
-    tokens: int
-    window: int
 
 
 class UsageChanged(Event, frozen=True, tag="usage"):
@@ -66,13 +58,25 @@ class RunChanged(Event, frozen=True, tag="run"):
     id: str
     title: str
     state: RunState
-    kind: RunKind | Literal["command"]
+    kind: RunKind | Literal["command", "job"]
     parent: str  # empty for a child of the chat
     team: str = ""
     tool: str = ""  # what it is doing now
     tokens: int = 0
     seconds: float = 0  # spent running, up to this event
     ports: tuple[int, ...] = ()  # of a background command, which are open on this machine's loopback
+
+    @property
+    def about(self) -> str:
+        return f"run {self.id}"
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running")
+
+    @property
+    def is_agent(self) -> bool:
+        return self.kind not in ("command", "job")
 
 
 class RunActivity(RunChanged, frozen=True, tag="activity"):
@@ -88,6 +92,14 @@ class CallChanged(Event, frozen=True, tag="call", kw_only=True):
     result: str | None = None  # at the end
     consent: ConsentRequest | None = None  # the question that it waits on
 
+    @property
+    def about(self) -> str:
+        return f"call {self.run} {self.id}"
+
+    @property
+    def stands(self) -> bool:
+        return self.state in ("waiting", "running")
+
 
 class Output(Event, frozen=True, tag="output"):
     """A piece of a running command's output."""
@@ -99,6 +111,10 @@ class Output(Event, frozen=True, tag="output"):
 
 class TodoChanged(Event, frozen=True, tag="todo"):
     items: tuple[Todo, ...]
+
+    @property
+    def about(self) -> str:
+        return "todo"
 
 
 class Result(Event, frozen=True, tag="result"):
@@ -119,11 +135,16 @@ class TeamChanged(Event, frozen=True, tag="team"):
     cancelled: bool = False
     draft: bool = False
 
+    @property
+    def about(self) -> str:
+        return f"team {self.id}"
 
-class Opened(Event, frozen=True, tag="session"):
-    """Another conversation is now the chat. Its runs and teams follow."""
+
+class Opened(Event, frozen=True, tag="opened"):
+    """This conversation is the chat, and all earlier state is void. The rest of its state follows."""
 
     id: str
+    ending: Snapshot  # the end of its transcript
 
 
 class Appended(Event, frozen=True, tag="entry"):
@@ -175,12 +196,35 @@ class Status(Event, frozen=True, tag="status", kw_only=True):
     auto: bool = False
     effort: str = ""
     plan_ready: bool = False  # Plan mode has answered, so :approve can start the work
+    needs_model: bool = False  # none is chosen, and the provider cannot pick one
+
+    @property
+    def about(self) -> str:
+        return "status"
 
 
-class Show(Event, frozen=True, tag="show"):
-    """A command asks a client that has screens to open one, or to quit."""
+class Asked(Event, frozen=True, tag="asked"):
+    """One of three kinds of question. It waits until some client sends an Answer with its id."""
 
-    view: Literal[
-        "help", "context", "sessions", "models", "review", "run", "setup", "rewind", "diff", "draft", "trust", "quit"
-    ]
-    target: str = ""  # a run's id, the role whose model to choose, the turns to diff, a draft's text, or what to trust
+    id: int
+    consent: ConsentRequest | None = None
+    question: Question | None = None  # the model's
+    confirm: str = ""  # a command's, for a yes or no
+
+    @property
+    def about(self) -> str:
+        return f"question {self.id}"
+
+
+class Settled(Event, frozen=True, tag="settled"):
+    """The question was answered or withdrawn."""
+
+    id: int
+
+    @property
+    def about(self) -> str:
+        return f"question {self.id}"
+
+    @property
+    def stands(self) -> bool:
+        return False

@@ -15,6 +15,7 @@ ItemState = Literal["todo", "doing", "blocked", "done"]
 CallState = Literal["waiting", "running", "done", "failed", "denied", "cancelled"]
 Phase = Literal["working", "model", "tool", "summary", "question"]  # what a busy run waits for
 Shortfall = Literal["steps", "goal", "budget", "stuck", "length", "refused"]
+EXIT_CODES = {"done": 0, "failed": 1, "interrupted": 1, "partial": 3, "cancelled": 130}
 _ID_CHARACTERS = "bcdfghjkmnpqrstvwx23456789"
 
 

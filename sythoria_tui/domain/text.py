@@ -56,6 +56,17 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def continued(shown: str, piece: str) -> str:
+    """A command's output after one more piece. One that starts with a carriage return replaces the unfinished line."""
+    return shown[: shown.rfind("\n") + 1] + piece[1:] if piece.startswith("\r") else shown + piece
+
+
+def command_words(text: str) -> list[str]:
+    """The first words of what looks like a command, in lower case and without the colon or slash."""
+    text = text.strip()
+    return text[1:200].lower().split() if text[:1] in (":", "/") and text[1:2].isalpha() else []
+
+
 def compact_number(number: int) -> str:
     """950, 27.1k or 1.0M."""
     if number < 1000:

@@ -1,10 +1,11 @@
 """Answers to what a screen asks of its session."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from sythoria_tui.domain.entries import Entry, Fate, Sent
+from sythoria_tui.domain.entries import Entry, Fate, Sent, UserMessage
 
 # Whose changes a diff shows, given N: those that stand of the last N turns (0: of all), those of the Nth last turn
 # alone, or those of the Changed entry whose `turn` is N.
@@ -17,6 +18,14 @@ class Snapshot(Struct, frozen=True):
     entries: tuple[Entry, ...]
     text: str = ""  # of the answer being streamed
     reasoning: str = ""
+
+
+def page_before(entries: Sequence[Entry], seq: int, size: int) -> tuple[Entry, ...]:
+    """About `size` entries. It starts with a turn, or in a long one with a request, so it can be shown alone."""
+    end = max(min(seq - 1, len(entries)), 0)
+    starts = range(end - size, max(end - 4 * size, 0), -1)
+    fitting = (at for kind in (UserMessage, Sent) for at in starts if isinstance(entries[at], kind))
+    return tuple(entries[next(fitting, 0) : end])
 
 
 class MessageFate(Struct, frozen=True):

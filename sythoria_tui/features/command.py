@@ -22,9 +22,6 @@ class Host(Protocol):
     chat: Chat
     services: Services
 
-    @property
-    def has_screens(self) -> bool: ...
-
     def plugin(self, kind: type[P]) -> P:
         """The open conversation's."""
 
@@ -50,7 +47,7 @@ class Host(Protocol):
 
     async def forked_chat(self, source: Conversation, end: int | None = None) -> Chat: ...
 
-    async def switch_to(self, chat: Chat) -> None: ...
+    async def switch_to(self, chat: Chat, draft: str = "") -> None: ...
 
 
 class BadForm(UsageError):

@@ -1,4 +1,4 @@
-"""The state that a session's commands and views share, and the moves between conversations."""
+"""The state that a session's commands and queries share, and the moves between conversations."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,21 +15,22 @@ from sythoria_tui.agent.spending import Spending
 from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.config.setups import Setups
 from sythoria_tui.context.prompt import PromptBuilder
-from sythoria_tui.domain.consent import AskConsent
 from sythoria_tui.domain.entries import Undone
 from sythoria_tui.domain.errors import SythoriaError, UsageError
-from sythoria_tui.domain.events import Error, Event, Notice, Opened, Show, Status
+from sythoria_tui.domain.events import Error, Event, Notice, Opened, Status
 from sythoria_tui.domain.model import LOCAL, Provider, Window
 from sythoria_tui.domain.records import Conversation, Mode
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import counted
-from sythoria_tui.domain.tools import AskUser, Tool
+from sythoria_tui.domain.tools import Tool
+from sythoria_tui.domain.views import Snapshot, page_before
 from sythoria_tui.features import gathered
 from sythoria_tui.features.checkpoints.earlier import standing_edits
 from sythoria_tui.features.command import P
 from sythoria_tui.features.goal.plugin import Goal
 from sythoria_tui.features.worktrees.plugin import Isolation
+from sythoria_tui.protocol.client import tell
 from sythoria_tui.session.built_in import BuiltIn
 from sythoria_tui.session.finding import find_chat
 from sythoria_tui.session.inputs import Inputs
@@ -39,6 +40,8 @@ from sythoria_tui.session.selection import ModeModelState, Selection
 from sythoria_tui.session.turn import Turn
 from sythoria_tui.session.work import Job, WorkQueue
 from sythoria_tui.workspace.files.typed_paths import readable_folder
+
+_ENDING = 100  # entries, which is more than a screen shows
 
 
 class Session:
@@ -83,20 +86,15 @@ class Session:
         self._outfit = Outfit(self.services, self.selection, self.gate, prompt, gathered("plugin", "PLUGINS"), tools)
         self._turn: Turn | None = None
         self._shown: Status | None = None
+        self._needs_model = False
         self.chat = self.new_chat(new_record(project, settings.worktree))
         if settings.until is not None:
             self.plugin(Goal).set(settings.until)
 
     @property
-    def has_screens(self) -> bool:
-        return self.person.has_screens
-
-    def attend(
-        self, consent: AskConsent | None, confirm: Callable[[str], Awaitable[bool]] | None, ask: AskUser | None
-    ) -> None:
-        self.gate.attend(consent)
-        self.person.present, self.person.has_screens = True, confirm is not None
-        self.person.confirm, self.person.ask = confirm, ask
+    def working(self) -> bool:
+        """Whether the chat or any child is running."""
+        return self.work.busy or bool(self.chat.tree.active)
 
     def plugin(self, kind: type[P]) -> P:
         return self.chat.plugin(kind)
@@ -108,11 +106,7 @@ class Session:
         self.work.add(typed)
 
     def emit(self, event: Event) -> None:
-        for listener in tuple(self.listeners):
-            try:
-                listener(event)
-            except Exception as error:  # a client's fault must not cut a run in half
-                asyncio.get_running_loop().call_exception_handler({"message": "A listener failed", "exception": error})
+        tell(self.listeners, event)
 
     def notify(self, text: str) -> None:
         self.emit(Notice(self.chat.run.without_keys(text)))
@@ -155,6 +149,7 @@ class Session:
             tokens_left=self.spending.tokens_left,
             auto=self.gate.auto,
             effort=choice.effort or "",
+            needs_model=self._needs_model and not choice.model,
             plan_ready=chat.run.spec.mode == self.selection.mode == "plan" and bool(chat.last_answer),
         )
         for plugin in chat.plugins:
@@ -194,9 +189,9 @@ class Session:
             try:
                 await self.models.ready(self.selection.current, self.chat.run.doing)
             except ModelNotChosen:
-                self.emit(Show("models" if self.selection.current.provider else "setup"))
+                self._needs_model = True
 
-        if self.has_screens and not self.work.busy:
+        if self.person.in_app and not self.work.busy:
             self.work.add(Job("", prepare))
 
     def new_chat(self, record: Conversation) -> Chat:
@@ -218,7 +213,7 @@ class Session:
         return [chat for chat in await self.store.conversations() if chat.project == str(self.chat.project)]
 
     async def find(self, name: str) -> Conversation | None:
-        return find_chat(await self.store.conversations(), name, self.chat.project, self.has_screens)
+        return find_chat(await self.store.conversations(), name, self.chat.project, self.person.in_app)
 
     async def stored_chat(self, record: Conversation) -> Chat:
         await self.store.lock(record.id)
@@ -240,7 +235,12 @@ class Session:
         )
         return not running or await self.agrees(question)
 
-    async def switch_to(self, chat: Chat) -> None:
+    def opening(self) -> Opened:
+        entries, activity = self.chat.transcript.entries, self.chat.run.activity
+        ending = page_before(entries, len(entries) + 1, _ENDING)
+        return Opened(self.chat.id, Snapshot(ending, activity.text, activity.reasoning))
+
+    async def switch_to(self, chat: Chat, draft: str = "") -> None:
         left, running = self.chat, len(self.chat.tree.active)
         if chat is not left:
             await left.close()
@@ -248,7 +248,11 @@ class Session:
         self.chat = chat
         if chat.project != left.project:
             self.gate.forget_session()
-        self.emit(Opened(chat.id))
+        if draft:
+            await self.inputs.leave_draft(chat.transcript, draft)
+        self.emit(self.opening())
+        self._shown = None
+        self.changed()
         await chat.opened()
         await self.services.workspaces.keep_only(chat.folder)
         if running:

@@ -1,18 +1,14 @@
-"""Which stored conversation a name means. It imports little, so the app can show one before its session is up."""
+"""Which stored conversation a name means."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from sythoria_tui.domain.entries import Entry
-from sythoria_tui.domain.errors import SythoriaError, UsageError
+from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.store.sqlite import default_database, glance
-from sythoria_tui.workspace.files.typed_paths import project_folder
+from sythoria_tui.store.sqlite import SqliteStore, default_database
 
 LATEST = "latest"
-_ENDING = 150  # entries, which is more than a screen shows
 
 
 def find_chat(chats: Sequence[Conversation], name: str, project: Path, in_app: bool) -> Conversation | None:
@@ -27,9 +23,10 @@ def find_chat(chats: Sequence[Conversation], name: str, project: Path, in_app: b
     return matches[0]
 
 
-def ending_of(name: str, project: str) -> list[Entry]:
-    """The last entries of the chat that the app is about to open. Opening it reports whatever is wrong."""
-    with suppress(SythoriaError):
-        folder = project_folder(project)
-        return glance(default_database(), lambda chats: find_chat(chats, name, folder, in_app=True), _ENDING)
-    return []
+async def stored_conversations() -> list[Conversation]:
+    """The chats of every project in the user's own store, the latest first."""
+    store = SqliteStore(default_database())
+    try:
+        return await store.conversations()
+    finally:
+        await store.close()

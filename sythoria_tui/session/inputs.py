@@ -45,6 +45,10 @@ class Inputs:
         if old_text and (not text or slot != old_slot):
             await self._store.put(*old_slot, b"")
 
+    async def leave_draft(self, chat: Transcript, text: str) -> None:
+        """For a conversation that is about to be opened."""
+        await self._store.put(*_draft_slot(chat), text.encode())
+
     async def _lines(self, project: Path) -> list[tuple[str, str]]:
         return _decode(await self._store.get("", f"history in {project}") or b"[]")
 

@@ -15,15 +15,15 @@ HOST = "host"
 
 
 class ModeModelState(Struct, frozen=True):
-    """The model of each mode. A bare name is a model of the session's provider."""
+    """For SDK hosts: the name of each mode's model."""
 
-    plan: ModelChoice | str
-    agent: ModelChoice | str
+    plan: str
+    agent: str
 
-    def for_mode(self, mode: Mode) -> ModelChoice | str:
+    def for_mode(self, mode: Mode) -> str:
         return self.plan if checked_mode(mode) == "plan" else self.agent
 
-    def with_model(self, mode: Mode, model: ModelChoice | str) -> "ModeModelState":
+    def with_model(self, mode: Mode, model: str) -> "ModeModelState":
         return replace(self, **{checked_mode(mode): model})
 
 
@@ -40,7 +40,9 @@ class Selection:
         self._plan_is_own = bool(models or settings.plan_model or settings.plan_provider)
         agent = self._choice(None, settings.model)
         plan = self._choice(settings.plan_provider, settings.plan_model) if self._plan_is_own else agent
-        self._models = models or ModeModelState(plan, agent)
+        if models:
+            plan, agent = self._choice(None, models.plan), self._choice(None, models.agent)
+        self._models: dict[Mode, ModelChoice] = {"plan": plan, "agent": agent}
         has_own = settings.summary_model or settings.summary_provider
         self.summary = self._choice(settings.summary_provider, settings.summary_model) if has_own else None
         has_own = settings.child_model or settings.child_provider
@@ -57,8 +59,7 @@ class Selection:
             return self.summary or self.current
         if role == "child":
             return self.for_child(self.current)
-        chosen = self._models.for_mode(role)
-        choice = self._choice(None, chosen) if isinstance(chosen, str) else self._choice(chosen.provider, chosen.model)
+        choice = self._choice(self._models[role].provider, self._models[role].model)
         return replace(choice, effort=self._efforts[role] or self._efforts["agent"])
 
     def for_child(self, parent: ModelChoice) -> ModelChoice:
@@ -78,7 +79,7 @@ class Selection:
             self.child = choice
             return
         self._plan_is_own |= role == "plan"
-        self._models = self._models.with_model(role, choice) if self._plan_is_own else ModeModelState(choice, choice)
+        self._models |= {role: choice} if self._plan_is_own else {"plan": choice, "agent": choice}
 
     def _choice(self, provider: str | None, model: str | None) -> ModelChoice:
         return ModelChoice(HOST if self._provider == HOST else provider or self._provider, model or "")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sythoria_tui.domain.views import CommandHelp, Suggestion
 from sythoria_tui.features.command import Command
+from sythoria_tui.protocol.requests import Suggest
 from sythoria_tui.session.commands.table import COMMANDS, users_commands
 from sythoria_tui.session.core import Session
 from sythoria_tui.workspace.files.completion import PathCompleter
@@ -19,8 +20,8 @@ class Suggestions:
         self._session = session
         self._paths: tuple[Path, PathCompleter] | None = None
 
-    async def after(self, text: str) -> list[Suggestion]:
-        """For the draft up to the cursor."""
+    async def answer(self, request: Suggest) -> list[Suggestion]:
+        text = request.text
         if mention := _MENTION.search(text, max(len(text) - _LONGEST_MENTION, 0)):
             paths = await self._completer().complete(mention[1], _MOST)
             return [Suggestion(path + " " * (not path.rstrip('"').endswith("/")), mention.start(1)) for path in paths]

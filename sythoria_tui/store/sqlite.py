@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -143,18 +142,6 @@ class SqliteStore:
                 ) from error
 
         return await asyncio.wrap_future(self._thread.submit(attempt))
-
-
-def glance(path: Path, choose: Callable[[list[Conversation]], Conversation | None], count: int) -> list[Entry]:
-    """The last entries of the chosen chat, with no lock, thread or migration. Opening it reports what is wrong."""
-    last = "SELECT body FROM entries WHERE conversation = ? ORDER BY seq DESC LIMIT ?"
-    with (
-        suppress(sqlite3.Error, msgspec.DecodeError),
-        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=0, uri=True)) as database,
-    ):
-        if chat := choose(_conversations(database)):
-            return [_decode_entry(body) for (body,) in database.execute(last, (chat.id, count))][::-1]
-    return []
 
 
 def _conversations(database: sqlite3.Connection, root: str = "") -> list[Conversation]:

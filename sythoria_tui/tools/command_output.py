@@ -5,7 +5,7 @@ import re
 import threading
 
 from sythoria_tui.domain.secrets import Secrets
-from sythoria_tui.domain.text import printable
+from sythoria_tui.domain.text import continued, printable
 
 _KEPT_BYTES = 1 << 20
 _PIECE_BYTES = 32 << 10
@@ -59,9 +59,6 @@ def _last_state(line: str) -> str:
     return next(filter(None, map(printable, reversed(line.split("\r")))), "")
 
 
-def continued(shown: str, piece: str) -> str:
-    """The output so far, after one more piece."""
-    return shown[: shown.rfind("\n") + 1] + piece[1:] if piece.startswith("\r") else shown + piece
 
 
 class CommandOutput:

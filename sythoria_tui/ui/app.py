@@ -1,19 +1,21 @@
 """The app: opening and closing its session, the keys that work everywhere, and the way to each screen."""
 
-import asyncio
+import gc
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from textual import events
 from textual.app import App, SuspendNotSupported
 
-from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import Event, Status
 from sythoria_tui.domain.settings import Settings
+from sythoria_tui.domain.text import command_words
+from sythoria_tui.protocol.client import Answering, Client
+from sythoria_tui.protocol.requests import History, Open, SaveTheme
 from sythoria_tui.ui.host import Host, Modal
 from sythoria_tui.ui.link import Link
 from sythoria_tui.ui.main_screen import MainScreen
@@ -22,20 +24,15 @@ from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.terminal.signs import notification_sequence, title_sequence
 from sythoria_tui.ui.theme import DARK, SHARED_CSS, THEMES
 
-if TYPE_CHECKING:
-    from sythoria_tui.session.controller import SessionController
-
 _TWICE = 1.5  # seconds within which a second Ctrl+C quits
 
 
 class Launch(NamedTuple):
-    make_session: Callable[[], "SessionController"]
-    start: Callable[["SessionController"], Awaitable[None]]
+    connect: Callable[[Open], Awaitable[Client]]  # to an engine that has opened that conversation
+    opening: Open
     message: str = ""  # sent as soon as the conversation is open
     pick: bool = False  # the user chooses the conversation
     fork: bool = False  # and works on a copy of it
-    ending: Sequence[Entry] = ()  # of the conversation, shown while it opens
-    warm_up: Callable[[], None] | None = None  # slow imports, done in a thread while the first message is typed
 
 
 class SythoriaApp(Host, inherit_bindings=False):
@@ -55,14 +52,12 @@ class SythoriaApp(Host, inherit_bindings=False):
         # With ANSI colours, Textual's answer to NO_COLOR is no colour at all, and not shades of grey.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
-        self.link = Link(Status(mode=settings.mode, model=settings.model or ""), self.attempt)
+        self.link = Link(Status(mode=settings.mode, model=settings.model or ""), self.attempt, self._show_instead)
         self.failure: SythoriaError | None = None
         self._settings, self._launch = settings, launch
-        self._unsubscribe: Callable[[], None] | None = None
         self._interrupted_at = -_TWICE
         self._asking_to_quit = False
         self._window_title = ""
-        self._warm_up = launch.warm_up
         for theme in THEMES.values():
             self.register_theme(theme)
         # Assigning to `theme` would parse all styles a second time.
@@ -76,9 +71,8 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self, self._retitle)
-        self.link.listeners.append(self.main.hear)
-        if self._launch.ending:
-            self.main.chat.preview(self._launch.ending)
+        self._answering = Answering(self.link.ask, self.main.ask_consent, self.main.ask_question, self.confirm)
+        self.link.listeners.append(self._hear)
         return self.main
 
     def on_mount(self) -> None:
@@ -91,14 +85,12 @@ class SythoriaApp(Host, inherit_bindings=False):
             )
 
     async def on_unmount(self) -> None:
-        if self._unsubscribe is None:
-            return
-        self._unsubscribe()
+        self._answering.withdraw()
         try:
             if self.link.is_open:
                 await self.main.drafts.save()
         finally:
-            await self.link.session.close()
+            await self.link.close()
 
     async def on_event(self, event: events.Event) -> None:
         """Types text at once, as bindings act at once: so the two keep their order however fast keys come."""
@@ -113,9 +105,6 @@ class SythoriaApp(Host, inherit_bindings=False):
                     editor.paint_now()
                 return
         await super().on_event(event)
-
-    def on_text_area_changed(self) -> None:
-        self._prepare_for_a_message()
 
     def on_app_focus(self) -> None:
         self.call_later(self.main.user_returned)
@@ -150,7 +139,7 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     def action_switch_theme(self) -> None:
         self.theme = "light" if self.current_theme.dark else "dark"
-        self.attempt(self.link.session.views.save_theme(self.theme))
+        self.attempt(self.link.ask(SaveTheme(self.theme)))
 
     def action_stop_job(self) -> None:
         try:
@@ -163,7 +152,7 @@ class SythoriaApp(Host, inherit_bindings=False):
             self.toast("This terminal cannot suspend a program. Ctrl+_ undoes typing.")
 
     async def action_quit(self) -> None:
-        if self._asking_to_quit or not (self.link.is_open and (self.link.session.working or self.main.tasks.active)):
+        if self._asking_to_quit or not (self.link.is_open and (self.link.state.working or self.main.tasks.active)):
             self.exit()
         else:
             self._asking_to_quit = True
@@ -204,44 +193,53 @@ class SythoriaApp(Host, inherit_bindings=False):
             self.failure = error
             self.exit()
             return
-        await self.link.serve(self.main.prompt.give_back)
+        gc.freeze()  # what launch made stays for good, and need not be walked again
+        gc.enable()
+        await self.link.serve(self._refused)
 
     async def _open(self) -> None:
-        link, main = self.link, self.main
-        link.session = session = await asyncio.to_thread(self._launch.make_session)
-        self._unsubscribe = session.subscribe(self._hear)
-        session.attend(main.ask_consent, self.confirm, main.ask_question)
-        try:
-            await self._launch.start(session)
-            if self._launch.pick:
-                from sythoria_tui.ui.screens.sessions import SessionPicker
+        link, main, launch = self.link, self.main, self._launch
+        await self._go_to(launch.opening)
+        if launch.pick:
+            from sythoria_tui.ui.screens.sessions import SessionPicker
 
-                if chosen := await self.ask(SessionPicker()):
-                    await session.open(chosen, self._launch.fork)
-                else:  # it was not meant for a new conversation
-                    main.prompt.give_back(*link.held)
-                    link.held.clear()
+            if chosen := await self.ask(SessionPicker()):
+                await self._go_to(Open(chosen, launch.fork))
+            else:  # it was not meant for a new conversation
+                main.prompt.give_back(*link.held)
+                link.held.clear()
+        main.prompt.inputs.entries[:0] = await link.ask(History())
+        await main.drafts.load()
+        link.is_open = True
+        main.hear(link.status)
+        main.drafts.changed()
+
+    async def _go_to(self, opening: Open) -> None:
+        try:
+            client = await self._launch.connect(opening)
         except SessionBusy as busy:
             question = f"Conversation {busy.conversation} is open in another process. Work on a copy of it?"
             if not await self.confirm(question, yes="Fork it", no="Quit"):
                 raise
-            await session.open(resume=busy.conversation, fork=True)
-        main.prompt.inputs.entries[:0] = await session.views.history()
-        await main.drafts.load()
-        link.is_open = True
-        self._hear(session.status)
-        main.drafts.changed()
-        self._prepare_for_a_message()
+            client = await self._launch.connect(Open(busy.conversation, fork=True))
+        await self.link.use(client)
 
-    def _prepare_for_a_message(self) -> None:
-        """A second word shows that one is coming. A stray key, or a command such as :help, needs nothing."""
-        if self._warm_up and self.link.is_open and " " in self.main.prompt.text:
-            self.attempt(asyncio.to_thread(self._warm_up))
-            self._warm_up = None
+    async def _show_instead(self, text: str) -> bool:
+        if not (words := command_words(text)):
+            return False
+        from sythoria_tui.ui.screens.views import open_for_command
+
+        return await open_for_command(self, self.main, words)
+
+    def _refused(self, text: str) -> None:
+        self.main.prompt.give_back(text)
+        if not self.link.status.provider and not command_words(text) and self.screen is self.main:
+            self.call_later(self.open_view, "setup")
 
     def _hear(self, event: Event) -> None:
         if self.is_running:
-            self.link.hear(event)
+            self.main.hear(event)
+            self._answering(event)
 
     def _retitle(self) -> None:
         if not self.is_running:

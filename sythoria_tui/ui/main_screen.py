@@ -1,7 +1,8 @@
 """The main screen: where each pane goes, which events it gets, and how the focus moves."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest
+from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.events import (
     Appended,
     CallChanged,
@@ -25,14 +27,14 @@ from sythoria_tui.domain.events import (
     Retry,
     RunActivity,
     RunChanged,
-    Show,
     Status,
     TeamChanged,
     TodoChanged,
 )
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Question
-from sythoria_tui.ui.chat.output import OpenCalls
+from sythoria_tui.protocol.client import Disconnected
+from sythoria_tui.protocol.requests import Cancel, Choose, Earlier
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.chat.welcome import Welcome
 from sythoria_tui.ui.host import Host
@@ -44,6 +46,7 @@ from sythoria_tui.ui.panes.status import StatusLine
 from sythoria_tui.ui.panes.tasks import TaskList
 from sythoria_tui.ui.parts.compositor import LeanCompositor
 from sythoria_tui.ui.parts.keys import CONSENT_CHORDS, KeyBar, key
+from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.completions import Completions
 from sythoria_tui.ui.prompt.keeper import DraftKeeper
 from sythoria_tui.ui.prompt.prompt import Prompt
@@ -77,7 +80,6 @@ class MainScreen(Screen[None]):
         self._compositor = LeanCompositor()
         self._state_changed = state_changed
         self.chat = ChatView(Welcome(), id="chat")
-        self.open_calls = OpenCalls()
         self.tasks = TaskList()
         self.board = TeamBoard(self.tasks)
         self.activity = ActivityLine()
@@ -91,7 +93,6 @@ class MainScreen(Screen[None]):
         self._consents = 0
         self._calls_asking: set[tuple[str, str]] = set()  # the session puts their questions one at a time
         self._command_call = ""  # the id of the one that Ctrl+B would move
-        self._said_while_loading: list[tuple[str, bool]] | None = None
 
     def compose(self) -> ComposeResult:
         self._panes.share(self.prompt)
@@ -106,14 +107,12 @@ class MainScreen(Screen[None]):
 
     def hear(self, event: Event) -> None:
         self.drafts.hear(event)
-        self.open_calls.hear(event)
-        loaded = self._said_while_loading is None
         if isinstance(event, CallChanged):
             self._track_asking(event)
         match event:
-            case Delta(run="") | Appended(run="") | Output(run="") if loaded:
+            case Delta(run="") | Appended(run="") | Output(run=""):
                 self.chat.hear(event)
-            case CallChanged(run="") if loaded:
+            case CallChanged(run=""):
                 self.chat.hear(event)
                 self._call_changed(event)
             case TodoChanged():
@@ -127,21 +126,16 @@ class MainScreen(Screen[None]):
             case TeamChanged():
                 self.board.update(event)
                 self._panes.share(self.focused)
-            case Notice(saved=False):
+            case Notice():
                 self.say(event.text)
-            case Error(saved=False):
+            case Error():
                 self.say(event.text, error=True)
             case Retry(run=""):
                 self.activity.retrying(event)
             case Opened():
-                self._opened()
-            case Show():
-                self.app.call_later(self.app.open_view, event.view, event.target)
+                self._opened(event)
 
     def say(self, text: str, error: bool = False) -> None:
-        if self._said_while_loading is not None:
-            self._said_while_loading.append((text, error))
-            return
         self.chat.say(text, error=error)
         if error and not (self.is_active and self.chat.display):
             self.app.toast(text, error=True)
@@ -165,7 +159,10 @@ class MainScreen(Screen[None]):
         self.chat.follow()
 
     def stop_run(self) -> None:
-        self.prompt.give_back(*self.app.link.session.cancel())
+        async def stop() -> None:
+            self.prompt.give_back(*await self.app.link.ask(Cancel()))
+
+        self.app.attempt(stop())
 
     async def ask_consent(self, request: ConsentRequest) -> Consent:
         from sythoria_tui.ui.panes.consent import ConsentPanel
@@ -249,7 +246,8 @@ class MainScreen(Screen[None]):
         self.prompt.replace_draft(command)
 
     def action_switch_mode(self) -> None:
-        self.app.link.act(":mode agent" if self.app.link.status.mode == "plan" else ":mode plan")
+        if self.app.link.is_open:
+            self.app.attempt(self.app.link.ask(Choose(mode="agent" if self.app.link.status.mode == "plan" else "plan")))
 
     def action_background(self) -> None:
         self.app.link.act(":background")
@@ -292,28 +290,30 @@ class MainScreen(Screen[None]):
 
         await self.app.show(Inspector(opened.seq))
 
-    def _opened(self) -> None:
+    def _opened(self, opened: Opened) -> None:
         self.tasks.clear()
         self.board.clear()
         self.activity.set_todos(())
         self._panes.share(self.focused)
         self.activity.count_children(0)
-        self._said_while_loading = []
-        self.app.attempt(self._load_chat())
+        self._calls_asking, self._command_call = set(), ""
+        self.chat.load(opened.ending)
+        restart_work(self.chat, self._load_earlier, opened.ending.entries)
 
-    async def _load_chat(self) -> None:
-        try:
-            self.chat.load(await self.app.link.session.views.snapshot())
-        finally:
-            said, self._said_while_loading = self._said_while_loading or [], None
-            for text, error in said:
-                self.say(text, error)
+    async def _load_earlier(self, page: Sequence[Entry]) -> None:
+        await self.chat.wait_for_refresh()  # the end is painted first
+        with suppress(Disconnected):
+            while page and page[0].seq > 1:
+                page = await self.app.link.ask(Earlier(page[0].seq))
+                self.chat.add_earlier(page)
 
     def _status_changed(self, status: Status) -> None:
         if not status.busy and self.activity.busy_seconds:
             self.app.alert("The turn has ended", ring=self.activity.busy_seconds > _LONG_WORK)
         if (status.busy, status.plan_ready) != (self.activity.status.busy, self.activity.status.plan_ready):
             self.refresh_bindings()
+        if status.needs_model and not self.activity.status.needs_model:
+            self.app.call_later(self.app.open_view, "models")
         self.activity.update(status)
         self._status_line.update(status)
         self._state_changed()

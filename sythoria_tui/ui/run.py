@@ -5,39 +5,26 @@ import gc
 import signal
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
 
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import printable
 from sythoria_tui.ui.app import Launch, SythoriaApp
 
-if TYPE_CHECKING:
-    from sythoria_tui.session.controller import SessionController
-
 
 def run(settings: Settings, launch: Launch) -> int:
     """Runs the app until the user quits, and gives the exit code."""
-
-    async def start_then_collect(session: "SessionController") -> None:
-        try:
-            await launch.start(session)
-        finally:
-            gc.freeze()  # what launch made stays for good, and need not be walked again
-            gc.enable()
-
-    gc.disable()
+    gc.disable()  # the app turns it on again once it is up
     gc.set_threshold(10_000)  # at the default of 700, imports and streams keep walking objects that stay
     sys.setswitchinterval(0.001)  # a thread writes to the terminal, and an echo waits for its turn
-    sys.modules.setdefault("httpx._main", cast(Any, None))  # httpx would import its own command line, for 20 ms
-    app = SythoriaApp(settings, launch._replace(start=start_then_collect))
+    app = SythoriaApp(settings, launch)
     asyncio.run(_run_until_signalled(app))
     if failure := app.failure:
         print(f"sythoria: {printable(str(failure))}", file=sys.stderr)
         return 2 if isinstance(failure, UsageError) else 1
     if app.link.is_open and app.main.chat.has_entries:
         with suppress(OSError):  # the terminal has gone
-            print(f"To resume this conversation: sythoria --resume {app.link.session.conversation}", flush=True)
+            print(f"To resume this conversation: sythoria --resume {app.link.state.conversation}", flush=True)
     return app.return_code or 0
 
 

@@ -51,7 +51,7 @@ async def test_the_step_limit_ends_with_findings_and_enter_goes_on(project, serv
         assert server.requests == []
         assert "partial" in await chat.send("Search.")
         assert [bool(seen.tools) for seen in server.requests] == [True, True, False]
-        assert chat.session.status.can_continue
+        assert chat.status.can_continue
         await chat.send("")
         assert len(server.requests) == 6
 
@@ -103,7 +103,7 @@ async def test_what_is_typed_meanwhile_reaches_the_next_step(project, server):
         await chat.session.submit("First")
         await until(lambda: server.requests)
         await chat.session.submit("Also @app.py")
-        assert chat.session.status.queued == ("Also @app.py",)
+        assert chat.status.queued == ("Also @app.py",)
         held.gate.set()
         await chat.session.wait()
     assert len(server.requests) == 2

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from sythoria_tui.context.messages import Item
 from sythoria_tui.domain.entries import MessageEntry, Sent, full_text
+from sythoria_tui.protocol.requests import Inspect
 from tests.support.model_server import ModelServer, calls, script
 from tests.support.sessions import chatting
 
@@ -105,7 +106,7 @@ async def measure(project, window, summarize, options):
             await chat.send(":compact")
             seconds, summary = time.monotonic() - start, await chat.send(":summary")
             await chat.send("Go on.")
-            parts = dict((await chat.session.views.report((await chat.entries(Sent))[-1].seq)).parts)
+            parts = dict((await chat.ask(Inspect((await chat.entries(Sent))[-1].seq))).parts)
     text, history = server.requests[-1].text, parts["summary turn"] + parts["messages"]
     by_source = ", ".join(f"{held(text, source)} {source}" for source in ("user", "assistant", "file"))
     whole = sum(Item(message).size.tokens for message in messages)

@@ -17,6 +17,7 @@ from sythoria_tui import SessionController
 from sythoria_tui.config.setup import read_named
 from sythoria_tui.context.tokens import count
 from sythoria_tui.domain.settings import Settings
+from sythoria_tui.protocol.requests import Attend
 from tests.support.model_server import ModelServer
 from tests.support.sessions import prose
 from tests.support.setup_files import claude_settings, hook, skill
@@ -35,15 +36,11 @@ def find(project):
 
 async def first_request(project, window):
     """The setup files opened before the first message, and the tokens of the system prompt and tools."""
-
-    async def ask(_):
-        return None
-
     opened = []
     sys.addaudithook(lambda event, given: event == "open" and "/.claude/" in str(given[0]) and opened.append(given[0]))
     with ModelServer(window=window) as server:
         async with SessionController(project, server.settings(user_setup=True)) as session:
-            session.attend(ask=ask)
+            session.engine.attend(Attend(answers=True))
             at_launch = len(opened)
             await session.send(":team start Crew || Scout | Look.")  # so that the team tool is offered too
             await session.send("Hi")

@@ -39,7 +39,7 @@ async def test_requests_stay_below_the_price_step_unless_the_size_is_set(project
         for number in range(8):
             await chat.send(prose(number, 2000))
         largest = max(sent.tokens for sent in await chat.entries(Sent))
-        assert chat.session.status.window_source == ("configured" if context_size else "below the price step")
+        assert chat.status.window_source == ("configured" if context_size else "below the price step")
     assert largest > 16_000 if context_size else 5000 < largest <= 10_000
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from sythoria_tui.context.tokens import count
 from sythoria_tui.domain.entries import Cut, Sent, ToolResult
+from sythoria_tui.protocol.requests import Conversations, Inspect
 from tests.support.model_server import Answer, calls, script, stalls
 from tests.support.sessions import READ, chatting, prose, until
 
@@ -69,7 +70,7 @@ async def test_the_chat_goes_on_while_a_summary_is_written(project, server):
     slow = Answer("Late gist.", gate=threading.Event())
     server.respond, server.summarize, server.window = lambda seen: prose(1, 200), lambda seen: slow, 8192
     async with chatting(project, server.settings()) as chat:
-        while not chat.session.status.summarizing:
+        while not chat.status.summarizing:
             await chat.send("More")
         await until(lambda: server.summaries)
         await chat.send("Still here")
@@ -92,7 +93,7 @@ async def test_an_overflow_lowers_the_window_for_good(project, server):
     server.respond, server.window = talkative, 6000
     async with chatting(project, server.settings(context_size=None)) as chat:
         await talk(chat, 12)
-        assert (chat.session.status.window, chat.session.status.window_source) == (6000, "overflow error")
+        assert (chat.status.window, chat.status.window_source) == (6000, "overflow error")
     async with chatting(project, server.settings(context_size=None), "latest") as chat:
         await talk(chat, 3)
     assert len(server.refusals) == 1
@@ -161,7 +162,7 @@ async def test_compact_and_new_task_keep_the_focus_the_files_and_the_pins(projec
         await chat.send(":new-task validation")
         assert "The gist" in server.summaries[1].text
         await chat.send("Begin.")
-        new, old = await chat.session.views.sessions()
+        new, old = await chat.ask(Conversations())
     assert new.follows == old.id
     assert all(words in server.requests[-1].text for words in ("The gist", "Use tabs.", "validation"))
     assert "Go on." not in server.requests[-1].text
@@ -273,7 +274,7 @@ async def test_the_report_gives_each_request_as_it_was_sent(project, server):
         await talk(chat, 10)
     async with chatting(project, server.settings(), "latest") as chat:
         for sent, seen in zip(await chat.entries(Sent), server.requests, strict=True):
-            report = await chat.session.views.report(sent.seq)
+            report = await chat.ask(Inspect(sent.seq))
             assert [message["text"] for message in json.loads(report.request)["messages"]] == [
                 m["content"] for m in seen.messages[1:]
             ]

@@ -20,9 +20,9 @@ def slow(server):
 
 
 async def talk_until_it_waits(chat):
-    while chat.session.status.phase != "summary":
+    while chat.status.phase != "summary":
         await chat.session.submit("More.")
-        await until(lambda: not chat.session.status.busy or chat.session.status.phase == "summary")
+        await until(lambda: not chat.status.busy or chat.status.phase == "summary")
 
 
 async def test_a_run_waits_for_its_summary_and_says_so(project, server, slow, monkeypatch):
@@ -44,7 +44,7 @@ async def test_a_skipped_summary_is_used_and_paid_for_when_it_comes(project, ser
         omitted = chat.of("context")[-1].omitted
         assert omitted > 0
         slow.gate.set()
-        await until(lambda: not chat.session.status.summarizing)
+        await until(lambda: not chat.status.summarizing)
         await chat.send("More.")
         assert chat.of("context")[-1].omitted < omitted
         assert chat.of("usage")[-1].input == sum(seen.tokens for seen in server.requests + server.summaries)
@@ -59,7 +59,7 @@ async def test_the_wait_ends_by_itself_and_an_abandoned_summary_is_counted(proje
         await until(lambda: server.summaries)
     async with chatting(project, server.settings(), "latest") as chat:
         chats = sum(seen.tokens for seen in server.requests)
-        assert chat.session.status.totals.input - chats > server.summaries[0].tokens * 0.7
+        assert chat.status.totals.input - chats > server.summaries[0].tokens * 0.7
 
 
 async def test_the_chats_own_model_is_asked_after_the_chats_own_prefix(project, server):

@@ -8,6 +8,7 @@ import pytest
 from sythoria_tui.config.load import config_file, load_settings
 from sythoria_tui.domain.errors import ProviderError, SythoriaError
 from sythoria_tui.domain.settings import ProviderSettings, Settings
+from sythoria_tui.protocol.requests import AddProvider
 from sythoria_tui.providers import keys
 from tests.support.loopback import Answer
 from tests.support.services import ChatService, hear
@@ -112,6 +113,6 @@ def test_a_saved_command_and_extra_body_do_not_follow_a_flag_to_another_service(
 async def test_it_does_not_follow_an_address_that_is_entered_in_the_app(server, other_server, project):
     ChatService(other_server)
     async with chatting(project, Settings(base_url=server.url, key_command="echo made-up-key", model="m")) as chat:
-        await chat.session.views.add_provider("custom", other_server.url, "")
+        await chat.ask(AddProvider("custom", other_server.url, ""))
         await chat.send("Hi.")
     assert [post.headers.get("authorization") for post in other_server.posts] == [None]

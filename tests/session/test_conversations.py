@@ -3,6 +3,7 @@ import sqlite3
 import pytest
 
 from sythoria_tui import SessionBusy, SqliteStore, SythoriaError
+from sythoria_tui.protocol.requests import Conversations, Draft, SaveDraft, Suggest
 from sythoria_tui.store.sqlite import default_database
 from tests.support.model_server import calls, script, stalls
 from tests.support.sessions import READ, chatting, prose, until
@@ -51,7 +52,7 @@ async def test_commands_and_prompts_are_told_apart(project, server):
 
 async def test_the_users_own_command_is_added_and_starts_no_turn(project, server):
     async with chatting(project, server.settings(mode="plan")) as chat:
-        chat.session.attend()
+        chat.attend()
         await chat.send("!echo $((6 * 7))")
         assert server.requests == []
         await chat.send("Why?")
@@ -92,7 +93,7 @@ async def test_delete_leaves_no_word_of_the_tree(project, server, home):
         await chat.send(":team message t1 Ann | Quixotic mail")
         assert list(project.glob(".sythoria/transcripts/*"))
         await chat.send(":delete")
-        assert [each.title for each in await chat.session.views.sessions()] == ["Another conversation"]
+        assert [each.title for each in await chat.ask(Conversations())] == ["Another conversation"]
         assert not chat.session.working
     assert not any(b"uixot" in path.read_bytes() for path in [*home.rglob("*"), *project.rglob("*")] if path.is_file())
 
@@ -127,19 +128,19 @@ async def test_a_result_that_cannot_be_stored_leaves_a_valid_transcript(project,
 
 async def test_a_draft_belongs_to_its_conversation(project, server):
     async with chatting(project, server.settings()) as chat:
-        await chat.session.views.save_draft("Before any")
+        await chat.ask(SaveDraft("Before any"))
     async with chatting(project, server.settings()) as chat:
-        assert await chat.session.views.draft() == "Before any"
+        assert await chat.ask(Draft()) == "Before any"
         await chat.send("Before any")
-        await chat.session.views.save_draft("Half typed")
+        await chat.ask(SaveDraft("Half typed"))
     for resume, draft in (("", ""), ("latest", "Half typed")):
         async with chatting(project, server.settings(), resume) as chat:
-            assert await chat.session.views.draft() == draft
+            assert await chat.ask(Draft()) == draft
 
 
 async def test_ids_complete(project, server):
     async def completed(text):
-        return [text[: each.start] + each.text for each in await chat.session.views.suggest(text)]
+        return [text[: each.start] + each.text for each in await chat.ask(Suggest(text))]
 
     server.respond = lambda seen: stalls()
     async with chatting(project, server.settings()) as chat:

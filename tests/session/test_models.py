@@ -37,7 +37,7 @@ async def test_each_roles_choice_is_saved_with_the_servers_address(project, serv
             for role, name in (("Plan", "thinker"), ("Agent", "large"), ("Summary", "small"))
         )
         await chat.send("Hello")
-        assert (chat.session.status.window, chat.session.status.window_source) == (32_768, "assumed")
+        assert (chat.status.window, chat.status.window_source) == (32_768, "assumed")
         assert "32,768 tokens (assumed)" in await chat.send(":model")
     assert server.requests[-1].model == "large"
     assert config_file().read_text().startswith("# my comment\nbell = false\n")

@@ -8,6 +8,7 @@ from sythoria_tui import SqliteStore
 from sythoria_tui.domain.entries import UserMessage
 from sythoria_tui.domain.errors import StoreError
 from sythoria_tui.domain.records import Conversation
+from sythoria_tui.protocol.requests import Draft
 from sythoria_tui.store.schema import MIGRATIONS
 from tests.support.model_server import calls, script
 from tests.support.sessions import chatting
@@ -66,7 +67,7 @@ async def test_every_released_format_opens_whole(project, server, tmp_path, vers
     async with chatting(project, server.settings(), record.id, store=store) as chat:
         assert (chat.run("Ann").state, chat.run("Scout").state) == ("interrupted", "done")
         assert chat.board() == {"i1": ("doing", "Ann"), "i2": ("todo", "")}
-        assert await chat.session.views.draft() == "Half typed"
+        assert await chat.ask(Draft()) == "Half typed"
         await chat.send(f":project {project}")
         await chat.send("Go on.")
     await store.close()

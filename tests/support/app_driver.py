@@ -4,11 +4,13 @@ import asyncio
 import subprocess
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 from textual import events
 from textual.keys import _character_to_key
 
-from sythoria_tui.session.controller import SessionController
+from sythoria_tui.protocol.requests import Open, Submit
+from sythoria_tui.session.engine import opened_for_app
 from sythoria_tui.ui.app import Launch, SythoriaApp
 
 WIDE, SMALL = (120, 40), (80, 24)
@@ -24,9 +26,9 @@ class User:
     def draft(self):
         return self.app.main.prompt.draft
 
-    @property
-    def session(self):
-        return self.app.link.session
+    async def does(self, text):
+        """Has the engine handle the text, without typing it."""
+        await self.app.link.client.send(Submit(text))
 
     def screen(self):
         strips = self.app.screen._compositor.render_strips()
@@ -71,11 +73,9 @@ class User:
 
 
 @asynccontextmanager
-async def using(project, settings, size=WIDE, resume="", make_session=None, wait=True, **launch):
-    async def start(session):
-        await session.open(resume=resume)
-
-    app = SythoriaApp(settings, Launch(make_session or (lambda: SessionController(project, settings)), start, **launch))
+async def using(project, settings, size=WIDE, resume="", connect=None, wait=True, **launch):
+    """The engine runs in this process, and all that passes between the two is JSON on a socket."""
+    app = SythoriaApp(settings, Launch(connect or partial(opened_for_app, project, settings), Open(resume), **launch))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(app, pilot)
         if wait:

@@ -8,6 +8,9 @@ import time
 from contextlib import asynccontextmanager
 
 from sythoria_tui import SessionController
+from sythoria_tui.protocol.client import Answering
+from sythoria_tui.protocol.documented import documented
+from sythoria_tui.protocol.requests import Attend, RunSoFar
 from tests.support.model_server import calls
 
 READ = calls("read_file", path="app.py")
@@ -38,7 +41,25 @@ async def until(condition, seconds=30):
 class Client:
     def __init__(self, session):
         self.session, self.events = session, []
-        session.subscribe(self.events.append)
+        self.ask = session.engine.ask
+        session.engine.session.listeners.append(self._hear)
+
+    @property
+    def status(self):
+        return self.session.engine.session.status()
+
+    def _hear(self, event):
+        """The engine's own events, and those that the SDK derives from them."""
+        promised = documented(event)
+        self.events += [event] if promised in (None, event) else [event, promised]
+
+    def attend(self, consent=None, confirm=None, ask=None):
+        """As a person who types, and answers with these functions."""
+        engine = self.session.engine
+        engine.attend(Attend(consents=bool(consent), answers=bool(ask), in_app=bool(confirm)))
+        listeners = engine.session.listeners
+        listeners[:] = [each for each in listeners if not isinstance(each, Answering)]
+        listeners.append(Answering(engine.ask, consent, ask, confirm))
 
     async def _heard(self, text, errors):
         start = len(self.events)
@@ -70,7 +91,7 @@ class Client:
         return {item.id: (item.state, item.owner) for item in self.of("team")[-1].items}
 
     async def entries(self, kind, run=""):
-        return [entry for entry in (await self.session.views.snapshot(run)).entries if isinstance(entry, kind)]
+        return [entry for entry in (await self.ask(RunSoFar(run))).entries if isinstance(entry, kind)]
 
 
 @asynccontextmanager

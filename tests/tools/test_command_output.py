@@ -3,7 +3,8 @@ import random
 import pytest
 
 from sythoria_tui.domain.secrets import Secrets
-from sythoria_tui.tools.command_output import CommandOutput, continued
+from sythoria_tui.domain.text import continued
+from sythoria_tui.tools.command_output import CommandOutput
 
 KEY = "sk-1234567890"
 SAMPLES = {

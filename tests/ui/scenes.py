@@ -96,8 +96,8 @@ async def visit(folder, capture):
 
             await shot("welcome", "on main")
             for text in ("What does this package do?", "Which file wins when two set a key?", ":compact"):
-                await user.session.send(text)
-            await user.session.send(":until sh check.sh")
+                await user.does(text)
+            await user.does(":until sh check.sh")
             user.send("Empty values turn into None, see @startup.log. Please fix it.")
             await shot("consent", "▸ Allow once")
             user.press("enter")

@@ -85,7 +85,7 @@ async def test_it_closes_when_the_run_is_stopped(project, server):
     async with asked_to_touch(project, server) as user:
         user.press("left", "enter")
         await user.sees("Tell the model why")
-        user.session.cancel()
+        user.app.main.stop_run()
         await user.no_longer_sees("Tell the model why")
         await user.no_longer_sees("Allow once")
         user.type("still here")

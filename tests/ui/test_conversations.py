@@ -1,9 +1,6 @@
-import threading
-
 import pytest
 
 from sythoria_tui.session.controller import SessionController
-from sythoria_tui.session.finding import ending_of
 from tests.support.app_driver import SMALL, WIDE, using
 from tests.support.model_server import script
 
@@ -40,20 +37,11 @@ async def test_leaving_the_picker_keeps_the_first_message_as_a_draft(project, se
     assert not server.requests
 
 
-async def test_the_end_of_a_conversation_is_in_sight_before_its_session_is_up(project, server):
-    server.respond = script("Egrets wade.")
-    await converse(project, server, "About egrets")
-    may_start = threading.Event()
-
-    def make_session():
-        may_start.wait(30)
-        return SessionController(project, server.settings())
-
-    early = {"make_session": make_session, "ending": ending_of("latest", str(project))}
-    async with using(project, server.settings(), resume="latest", wait=False, **early) as user:
-        await user.sees("Egrets wade.")
-        user.send("And plovers?")
-        may_start.set()
-        await user.sees("Done.")
-        assert user.screen().count("Egrets wade.") == 1
-    assert ending_of("nosuch", str(project)) == []
+async def test_a_long_conversation_shows_its_end_and_then_all_of_it(project, server):
+    server.respond = script(*(f"Answer {n}." for n in range(50)))
+    await converse(project, server, *(f"Question {n}?" for n in range(50)))
+    async with using(project, server.settings(), resume="latest") as user:
+        await user.sees("Answer 49.")
+        blocks = lambda: [block.text for block in user.app.main.chat._feed.blocks if block.text]  # noqa: E731
+        await user.until(lambda: "Question 0?" in blocks())
+        assert blocks() == [text for n in range(50) for text in (f"Question {n}?", f"Answer {n}.")]

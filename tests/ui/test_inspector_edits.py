@@ -9,8 +9,8 @@ from tests.support.sessions import prose
 async def test_a_message_is_dropped_and_kept_by_key_and_shown_so_at_once(project, server):
     server.respond = script("A wrong turn.", "Better.")
     async with using(project, server.settings(), SMALL) as user:
-        await user.session.send("One")
-        await user.session.send("Two")
+        await user.does("One")
+        await user.does("Two")
         user.press("ctrl+o")
         await user.sees("request 1 of 1", "d drop", "p keep")
         user.press("down", "d")
@@ -35,8 +35,8 @@ async def test_the_summary_is_edited_outside_and_a_refused_one_is_not_lost(proje
     server.respond, server.window = lambda seen: prose(1, 200), 8192
     async with using(project, server.settings()) as user:
         monkeypatch.setattr(user.app, "suspend", nullcontext)
-        await user.session.send("One")
-        await user.session.send(":compact")
+        await user.does("One")
+        await user.does(":compact")
         user.press("ctrl+o")
         await user.sees("next request, not sent yet")
         user.press("2")

@@ -1,10 +1,11 @@
+import asyncio
 import sys
-import threading
 from contextlib import nullcontext
 
 import pytest
 
-from sythoria_tui.session.controller import SessionController
+from sythoria_tui.protocol.requests import Draft
+from sythoria_tui.session.engine import opened_for_app
 from tests.support.app_driver import SMALL, using
 from tests.support.model_server import Answer, calls, script, stalls
 
@@ -21,13 +22,13 @@ async def test_keys_act_in_the_order_typed_and_brackets_stay_text(project, serve
 
 
 async def test_input_typed_before_the_session_is_ready_is_held(project, server):
-    ready = threading.Event()
+    ready = asyncio.Event()
 
-    def slowly():
-        ready.wait(30)
-        return SessionController(project, server.settings())
+    async def slowly(opening):
+        await ready.wait()
+        return await opened_for_app(project, server.settings(), opening)
 
-    async with using(project, server.settings(), make_session=slowly, wait=False) as user:
+    async with using(project, server.settings(), connect=slowly, wait=False) as user:
         user.send("Early question")
         await user.sees("queued: Early question")
         ready.set()
@@ -104,7 +105,7 @@ async def test_wide_characters_emoji_and_marks_are_typed_and_deleted_whole(proje
 async def test_the_draft_is_saved_while_typing_and_comes_back(project, server):
     async with using(project, server.settings()) as user:
         user.type("unsent words")
-        while await user.session.views.draft() != "unsent words":
+        while await user.app.link.ask(Draft()) != "unsent words":
             await user.pilot.pause(0.05)
     async with using(project, server.settings()) as user:
         await user.sees("unsent words")
@@ -174,7 +175,7 @@ async def test_queued_input_and_drafts_stay_with_their_conversation(project, ser
         user.send("Waiting")
         user.type("Half typed")
         await user.sees("queued: Waiting", "Half typed")
-        first = user.session.conversation
+        first = user.app.link.state.conversation
     async with using(project, server.settings()) as user:
         assert user.draft == ""
         user.send(f":resume {first}")

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 from sythoria_tui.domain.settings import Settings
+from sythoria_tui.protocol.requests import Commands
 from sythoria_tui.session.controller import SessionController
 from sythoria_tui.ui.screens.help import KEYS
 from tests.support.app_driver import SMALL, commit_all, using
@@ -46,8 +47,8 @@ async def test_the_inspector_shows_the_summary(project, server):
             user.send(text)
             await user.until(lambda count=count: len(server.requests) == count)
             await user.idle()
-        await user.session.send(":compact")
-        await user.session.send("Three")
+        await user.does(":compact")
+        await user.does("Three")
         user.send(":context")
         await user.sees("is summarized", "a compaction summarized what came before")
         user.press("2")
@@ -81,9 +82,9 @@ async def test_worktree_changes_are_reviewed_and_applied(project, server):
 async def test_an_earlier_conversation_is_picked(project, server):
     server.respond = script("About herons.", "About egrets.")
     async with using(project, server.settings()) as user:
-        await user.session.send("Heron question")
-        await user.session.send(":new")
-        await user.session.send("Egret question")
+        await user.does("Heron question")
+        await user.does(":new")
+        await user.does("Egret question")
         await user.no_longer_sees("About herons.")
         user.send(":sessions")
         await user.sees("Conversations", "Heron question")
@@ -154,7 +155,7 @@ async def test_help_and_the_manual_list_every_command_and_key(project, server):
     manual = (docs / "commands.md").read_text() + (docs / "keys.md").read_text()
     async with using(project, server.settings(), (120, 120)) as user:
         user.press("f1")
-        commands = [f":{command.name}" for command in user.session.views.commands()]
+        commands = [f":{command.name}" for command in await user.app.link.ask(Commands())]
         await user.sees("Ctrl+T", *commands)
         user.press("f1")
         await user.sees("Ask about this project")

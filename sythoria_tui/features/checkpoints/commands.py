@@ -3,15 +3,17 @@
 from msgspec.structs import replace
 
 from sythoria_tui.domain.entries import InboxItem, users_deed
-from sythoria_tui.domain.events import Show
+from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.checkpoints.timeline import nth_last, starts_in
+from sythoria_tui.features.checkpoints.timeline import Timeline, nth_last, starts_in
 from sythoria_tui.features.checkpoints.undoing import Report, Undoing
 from sythoria_tui.features.command import BadForm, Choices, Command, Host
 from sythoria_tui.features.worktrees.commands import as_text, refuse_while_writing
 from sythoria_tui.features.worktrees.plugin import Isolation
+from sythoria_tui.protocol.requests import Diff, Turns, handles
 
 _PARTS = {"files": "Only the files", "chat": "Only the conversation", "both": "The files and the conversation"}
 _SUGGESTED = 20
@@ -63,9 +65,7 @@ async def _rewind(session: Host, text: str) -> None:
     back, part = next(iter(counts), 1), next(iter(parts), "both")
     undoing = await _ready(session, ":rewind")
     nth_last(session.chat.transcript.entries, back)
-    if session.has_screens and not words:
-        session.emit(Show("rewind"))
-    elif part == "files" or await session.may_leave():
+    if part == "files" or await session.may_leave():
         await uninterrupted(_go_back(session, undoing, back, part))
 
 
@@ -99,18 +99,14 @@ async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
         await session.services.store.delete(new.id)
         raise
     old.plugin(Isolation).forget()
-    await session.switch_to(new)
+    await session.switch_to(new, draft=message.text)
     session.notify(f"Rewound to before: {one_line(message.text, 80)}\nThe conversation as it was: :resume {old.id}")
-    session.emit(Show("draft", message.text))
 
 
 async def _diff(session: Host, text: str) -> None:
     entries = session.chat.transcript.entries
     back = min(_count(text), len(starts_in(entries))) if text else 0
-    if session.has_screens:
-        session.emit(Show("diff", f"last:{back}"))
-    else:
-        session.notify(as_text(await session.plugin(Checkpoints).diff("last", back)) or "No files were changed.")
+    session.notify(as_text(await session.plugin(Checkpoints).diff("last", back)) or "No files were changed.")
 
 
 def _turns(session: Host, words: list[str]) -> Choices:
@@ -120,6 +116,18 @@ def _turns(session: Host, words: list[str]) -> Choices:
 
 def _turns_and_parts(session: Host, words: list[str]) -> Choices:
     return list(_PARTS.items()) if len(words) == 1 else _turns(session, words)
+
+
+@handles(Turns)
+async def _past_turns(session: Host, _: Turns) -> list[PastTurn]:
+    undoing = await _ready(session, ":rewind")
+    nth_last(session.chat.transcript.entries, 1)
+    return await undoing.ask(Timeline.listed)
+
+
+@handles(Diff)
+async def _changes(session: Host, request: Diff) -> list[PendingChange]:
+    return await session.plugin(Checkpoints).diff(request.span, request.number)
 
 
 COMMANDS = (

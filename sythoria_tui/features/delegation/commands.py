@@ -5,7 +5,7 @@ import asyncio
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.events import RunChanged, Show
+from sythoria_tui.domain.events import RunChanged
 from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.text import compact_number, one_line
 from sythoria_tui.features.background.plugin import BackgroundCommands
@@ -75,9 +75,7 @@ async def _list(session: Host, _: str) -> None:
 
 async def _show(session: Host, name: str) -> None:
     shown = session.plugin(BackgroundCommands).by_id.get(name.lower()) or _child(session, name)
-    if session.has_screens:
-        session.emit(Show("run", shown.id))
-    elif isinstance(shown, Run):
+    if isinstance(shown, Run):
         await shown.transcript.load()
         session.notify(f"{_line(shown.describe())}\n\n{as_markdown(shown.transcript.entries)}")
     else:

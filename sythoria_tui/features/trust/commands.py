@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from sythoria_tui.config.setup import Setup
 from sythoria_tui.config.trust import described
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.features.command import BadForm, Command, Host
+from sythoria_tui.protocol.requests import ToTrust, TrustOffer, handles
 
 _CODE_LENGTH = 12
 
@@ -32,22 +32,25 @@ async def _trust(session: Host, word: str) -> None:
         return
     if word not in ("", "show") and len(word) != _CODE_LENGTH:
         raise BadForm(f"{one_line(word, 40)!r} is neither show nor off.")
-    setup = await current_setup(session)
-    waiting = setups.trust.waiting(project, setup)
-    if not (subject := setup.runnables if word == "show" else waiting):
+    if not (offer := await _offer(session, ToTrust(everything=word == "show"), setup := await current_setup(session))):
         session.notify("Nothing waits for trust.")
-        return
-    text = await asyncio.to_thread(described, subject)
-    code = hashlib.sha256(" ".join(setup.runnables.values()).encode()).hexdigest()[:_CODE_LENGTH]
-    was_seen = not session.has_screens or setups.trust.shown.issuperset(waiting.values())
-    if word == code or (not word and was_seen):
+    elif word == offer.code or (not word and (offer.was_seen or not session.services.person.in_app)):
         await setups.trust.save(project, setup.runnables.values())
         await setups.refresh(project)
-        session.notify(f"Trusted in this project, until it changes:\n{text}")
-    elif session.has_screens:
-        session.emit(Show("trust", f"{code}\n{session.chat.run.without_keys(text)}"))
+        session.notify(f"Trusted in this project, until it changes:\n{offer.text}")
     else:
-        session.notify(text)
+        session.notify(offer.text)
+
+
+@handles(ToTrust)
+async def _offer(session: Host, request: ToTrust, setup: Setup | None = None) -> TrustOffer | None:
+    setup, trust = setup or await current_setup(session), session.services.setups.trust
+    waiting = trust.waiting(session.chat.project, setup)
+    if not (subject := setup.runnables if request.everything else waiting):
+        return None
+    text = session.chat.run.without_keys(await asyncio.to_thread(described, subject))
+    code = hashlib.sha256(" ".join(setup.runnables.values()).encode()).hexdigest()[:_CODE_LENGTH]
+    return TrustOffer(code, text, was_seen=trust.shown.issuperset(waiting.values()))
 
 
 COMMANDS = (

@@ -53,7 +53,7 @@ async def ask_for_trust(run: Run, waiting: dict[Runnable, str]) -> None:
         text = f"This is skipped until you trust it. {how} it to run, with your rights and no sandbox:\n{text}"
     else:
         text = f"{counted(len(waiting), 'thing')} in your setup would run programs, and must be trusted first. " + (
-            ":trust shows them." if services.person.has_screens else f"{how} them; :hooks and :mcp list them."
+            ":trust shows them." if services.person.in_app else f"{how} them; :hooks and :mcp list them."
         )
     services.emit(Notice(run.without_keys(text)))
 

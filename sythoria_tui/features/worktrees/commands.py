@@ -6,7 +6,6 @@ from functools import partial
 
 from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.waiting import uninterrupted
@@ -15,6 +14,7 @@ from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.command import Command, Host
 from sythoria_tui.features.worktrees.lifecycle import Worktree, check
 from sythoria_tui.features.worktrees.plugin import Isolation
+from sythoria_tui.protocol.requests import WorktreeChanges, handles
 
 _NAMED = 40
 _GIT_HEADER = re.compile(r"^(?:diff --git|index|similarity index|new file mode|deleted file mode) .*\n", re.MULTILINE)
@@ -94,12 +94,13 @@ async def _status(session: Host, _: str) -> None:
 
 async def _diff(session: Host, _: str) -> None:
     worktree = await _existing(session)
-    if session.has_screens:
-        session.emit(Show("review"))
-    else:
-        session.notify(
-            as_text(await worktree.changes(session.services.settings.legacy_encoding)) or "Nothing is pending."
-        )
+    session.notify(as_text(await worktree.changes(session.services.settings.legacy_encoding)) or "Nothing is pending.")
+
+
+@handles(WorktreeChanges)
+async def _changes(session: Host, _: WorktreeChanges) -> list[PendingChange]:
+    worktree = await session.plugin(Isolation).current()
+    return await worktree.changes(session.services.settings.legacy_encoding) if worktree else []
 
 
 def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) -> None:

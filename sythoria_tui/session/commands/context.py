@@ -7,7 +7,6 @@ from sythoria_tui.agent.loop import deliver
 from sythoria_tui.context.head import ledger
 from sythoria_tui.domain.entries import InboxItem, Sent
 from sythoria_tui.domain.errors import ProviderError, SythoriaError
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.model import ReadyModel
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
@@ -90,9 +89,7 @@ async def _pin(session: Session, text: str) -> None:
 
 async def _context(session: Session, _: str) -> None:
     run = session.chat.run
-    if session.has_screens:
-        session.emit(Show("context"))
-    elif requests := run.transcript.requests_of_turn():
+    if requests := run.transcript.requests_of_turn():
         report = await run.engine.upcoming() or await run.engine.report(requests[-1].seq)
         lines = [f"Request {number}: {_counts(sent)}" for number, sent in enumerate(requests, 1)]
         lines += [f"Next request: {_counts(report.sent)}"] if report.upcoming else []

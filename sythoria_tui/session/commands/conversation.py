@@ -8,7 +8,6 @@ from sythoria_tui.agent.chat import Typed, new_record
 from sythoria_tui.context.archive import remove_archives
 from sythoria_tui.domain.entries import AssistantMessage, NoteToModel
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.command import Command
@@ -33,9 +32,6 @@ async def _new(session: Session, _: str) -> None:
 
 
 async def _sessions(session: Session, _: str) -> None:
-    if session.has_screens:
-        session.emit(Show("sessions"))
-        return
     lines = [
         f"{chat.id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(chat.updated))}  {chat.title}"
         for chat in (await session.conversations_here())[:_SESSIONS_LISTED]

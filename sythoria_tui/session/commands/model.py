@@ -4,7 +4,6 @@ import asyncio
 
 from sythoria_tui.context.cache import savings_lines
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.model import LOCAL, ModelChoice
 from sythoria_tui.domain.records import Totals
 from sythoria_tui.features.command import BadForm, Choices, Command, first_word
@@ -21,8 +20,7 @@ async def _mode(session: Session, name: str) -> None:
         session.switch_mode(mode := checked_mode(name.lower()))
     except UsageError as error:
         raise BadForm(str(error)) from None
-    if not session.has_screens:
-        session.notify(f"The mode is {mode}.")
+    session.notify(f"The mode is {mode}.")
 
 
 def _providers(session: Session) -> list[str]:
@@ -57,9 +55,7 @@ def _in_use(session: Session, role: Role) -> str:
 async def _model(session: Session, text: str) -> None:
     word, rest = first_word(text)
     role, name = (_ROLES[word.lower()], rest) if word.lower() in _ROLES else (session.selection.mode, text)
-    if not name and session.has_screens:
-        session.emit(Show("models", role))
-    elif not name:
+    if not name:
         session.notify("\n".join(_in_use(session, each) for each in _ROLES.values()))
     else:
         role = role if session.selection.of("agent").provider else "agent"  # the first model serves every role

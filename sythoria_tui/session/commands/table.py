@@ -7,7 +7,6 @@ from difflib import get_close_matches
 
 from sythoria_tui.config.skills import called_by
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.events import Show
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
 from sythoria_tui.features import gathered
@@ -23,16 +22,13 @@ _ALONE = {"task": "list", "team": "list", "worktree": "status"}
 
 
 async def _help(session: Session, _: str) -> None:
-    if session.has_screens:
-        session.emit(Show("help"))
-    else:
-        lines = [f"{command.form}\n    {command.summary}" for command in COMMANDS.values()]
-        lines += [f"/{each.name} {each.arguments}\n    {each.summary}" for each in await users_commands(session)]
-        session.notify("\n".join(lines))
+    lines = [f"{command.form}\n    {command.summary}" for command in COMMANDS.values()]
+    lines += [f"/{each.name} {each.arguments}\n    {each.summary}" for each in await users_commands(session)]
+    session.notify("\n".join(lines))
 
 
 async def _quit(session: Session, _: str) -> None:
-    session.emit(Show("quit"))
+    """Each client takes this command for itself."""
 
 
 COMMANDS: dict[str, Command[Session]] = {

@@ -44,10 +44,6 @@ class Server:
         self.settled = asyncio.Event()  # it is ready, or a turn should wait no longer
         self.tools: tuple[Tool, ...] = ()
 
-    @property
-    def is_up(self) -> bool:
-        return self._state in ("starting", "late", "ready")
-
     def start(self, patient: bool) -> None:
         """Starts it unless it is running or has failed. For a patient caller it settles only by its own timeout."""
         if self._state == "stopped" and (not self._task or self._task.done()):

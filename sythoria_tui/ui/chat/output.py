@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from sythoria_tui.domain.events import CallChanged, Event, Opened, Output
 from sythoria_tui.domain.text import printable
 from sythoria_tui.ui.chat.blocks import BESIDE, Block
 from sythoria_tui.ui.chat.lines import Part
@@ -48,26 +47,3 @@ class LiveOutput(Block):
     def _build(self) -> Sequence[Part]:
         note = "… Earlier output is not shown." if self.tail.is_cut else "" if self.text else "No output yet."
         return [GAP, *(plain_parts(note, "muted") if note else ()), *plain_parts(self.text)]
-
-
-class OpenCalls:
-    """The children's calls that have not ended, for a screen that opens in the middle of one."""
-
-    def __init__(self) -> None:
-        self._calls: dict[tuple[str, str], tuple[CallChanged, Tail]] = {}
-
-    def hear(self, event: Event) -> None:
-        match event:
-            case CallChanged(state="waiting" | "running") if event.run:
-                self._calls[event.run, event.id] = event, Tail()
-            case CallChanged():
-                self._calls.pop((event.run, event.id), None)
-            case Output() if known := self._calls.get((event.run, event.id)):
-                known[1].add(event.text)
-            case Opened():
-                self._calls.clear()
-
-    def of(self, run: str) -> list[Event]:
-        """Events that bring a newly loaded chat up to date."""
-        calls = [known for (owner, _), known in self._calls.items() if owner == run]
-        return [event for call, tail in calls for event in (call, Output(call.id, tail.text, run))]

@@ -17,7 +17,6 @@ from sythoria_tui.ui.chat.output import LiveOutput
 from sythoria_tui.ui.chat.parts import GAP, Headline, OnCard
 from sythoria_tui.ui.chat.search import Search
 from sythoria_tui.ui.chat.search_box import SearchBox
-from sythoria_tui.ui.chat.sketch import Sketch
 from sythoria_tui.ui.chat.viewport import Place, Shown, Viewport
 from sythoria_tui.ui.parts.keys import key
 
@@ -77,12 +76,15 @@ class ChatView(MouseCanvas, can_focus=True):
         self._use_blocks()
         self._redraw()
 
-    def preview(self, entries: Sequence[Entry]) -> None:
-        """Shows the end of a conversation until all of it is loaded. It is called before the first paint."""
+    def add_earlier(self, entries: Sequence[Entry]) -> None:
+        """Puts a page of the transcript above what is shown."""
+        earlier, top = Feed(), self._viewport.top
         for entry in entries:
-            self._feed.add(entry)
-        self._feed.blocks[:] = map(Sketch, self._feed.blocks)
+            earlier.add(entry)
+        self._feed.blocks = earlier.blocks + self._feed.blocks
         self._use_blocks()
+        self._viewport.top = top and top._replace(block=top.block + len(earlier.blocks))
+        self._redraw()
 
     def add(self, entry: Entry) -> None:
         self._feed.add(entry)

@@ -1,18 +1,23 @@
 """The status line: mode, model, branch, context and spending, and below them the goal."""
 
-import asyncio
+from contextlib import suppress
 from pathlib import PurePath
 
 from textual.content import Content
 from textual.widget import Widget
 
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Status
 from sythoria_tui.domain.text import compact_number, counted, one_line
+from sythoria_tui.protocol.requests import Branch
+from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.parts.text import MUTED, dotted, label, meter, spread
 from sythoria_tui.ui.parts.work import restart_work
 
 
 class StatusLine(Widget):
+    app: Host
+
     ALLOW_SELECT = False
     DEFAULT_CSS = "StatusLine { height: 1; padding: 0 1; }"
 
@@ -32,12 +37,11 @@ class StatusLine(Widget):
 
     def look_for_branch(self) -> None:
         if self._status.project:
-            restart_work(self, self._read_branch, self._status.project)
+            restart_work(self, self._read_branch)
 
-    async def _read_branch(self, project: str) -> None:
-        from sythoria_tui.workspace.git.branch import current_branch
-
-        self._branch = await asyncio.to_thread(current_branch, project)
+    async def _read_branch(self) -> None:
+        with suppress(SythoriaError):
+            self._branch = await self.app.link.ask(Branch())
         self.refresh()
 
     def render(self) -> Content:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Event, Opened, Status
+from sythoria_tui.protocol.requests import Draft, SaveDraft
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.prompt.prompt import Prompt
 
@@ -32,7 +33,7 @@ class DraftKeeper:
             self._app.set_timer(_SAVE_EVERY, lambda: self._app.attempt(self.save()))
 
     async def load(self) -> None:
-        stored = await self._link.session.views.draft()
+        stored = await self._link.ask(Draft())
         if self.saved and self._prompt.draft == self.saved:  # it stays with the conversation that was left
             self._prompt.set_draft("")
         if stored != self._prompt.draft:
@@ -43,4 +44,4 @@ class DraftKeeper:
         self._saving = False
         self.saved = self._prompt.draft_after(*self._link.status.queued, *self._link.held)
         with suppress(SythoriaError):  # a full disk is reported when the draft is sent, not at every key
-            await self._link.session.views.save_draft(self.saved)
+            await self._link.ask(SaveDraft(self.saved))

@@ -10,6 +10,7 @@ from textual.document._edit import Edit
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import printable
+from sythoria_tui.protocol.requests import Suggest
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.parts.editor import Editor, unix_lines
 from sythoria_tui.ui.parts.keys import key
@@ -235,7 +236,7 @@ class Prompt(Editor):
 
     async def _fetch_suggestions(self, before: str, accept: bool) -> None:
         try:
-            suggestions = await self.app.link.session.views.suggest(before)
+            suggestions = await self.app.link.ask(Suggest(before))
         except SythoriaError:
             suggestions = []  # sending the draft will name the cause
         if before == self._before_cursor() and self.has_focus:

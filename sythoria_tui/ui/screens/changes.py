@@ -11,6 +11,7 @@ from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted, visible_controls
 from sythoria_tui.domain.views import Span
+from sythoria_tui.protocol.requests import Diff
 from sythoria_tui.ui.chat.diff import diff_lines
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.parts.keys import KeyBar, key
@@ -107,7 +108,7 @@ def turn_changes(app: Host, target: str) -> Changes:
     kind, _, digits = target.partition(":")
     span: Span = "turn" if kind == "turn" else "last"
     number = int(digits or 0)
-    read = partial(app.link.session.views.diff, span, number)
+    read = partial(app.link.ask, Diff(span, number))
     if span == "turn":
         return Changes("This turn", read, "The snapshots of this turn are gone, or are another conversation's.")
     title = f"The last {counted(number, 'turn').removeprefix('1 ')}" if number else "This conversation"

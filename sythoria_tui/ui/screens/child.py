@@ -6,8 +6,8 @@ from textual.widgets import Static
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Appended, CallChanged, Delta, Event, Opened, Output, Retry, RunChanged
+from sythoria_tui.protocol.requests import RunSoFar
 from sythoria_tui.ui.chat.blocks import Message
-from sythoria_tui.ui.chat.output import OpenCalls
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.panes.states import state_sign, state_word
 from sythoria_tui.ui.panes.tasks import TaskList
@@ -28,9 +28,9 @@ class ChildScreen(Page, inherit_bindings=False):
         key("ctrl+o", "inspect", "context"),
     ]
 
-    def __init__(self, run: str, tasks: TaskList, open_calls: OpenCalls) -> None:
+    def __init__(self, run: str, tasks: TaskList) -> None:
         super().__init__()
-        self._run, self._tasks, self._open_calls = run, tasks, open_calls
+        self._run, self._tasks = run, tasks
         self._is_command = tasks.runs[run].kind == "command"
         self._chat = ChatView(Message("It has not started yet."))
         self._heading = Static(classes="heading")
@@ -75,7 +75,7 @@ class ChildScreen(Page, inherit_bindings=False):
 
     async def _load(self) -> None:
         try:
-            snapshot = await self.app.link.session.views.snapshot(self._run)
+            snapshot = await self.app.link.ask(RunSoFar(self._run))
         except SythoriaError as error:
             self._chat.say(str(error), error=True)
             return
@@ -83,8 +83,9 @@ class ChildScreen(Page, inherit_bindings=False):
             self._chat.load_output(snapshot.text)
         else:
             self._chat.load(snapshot)
-        for event in self._open_calls.of(self._run):
-            self._chat.hear(event)
+        for event in self.app.link.state.replay():
+            if isinstance(event, CallChanged | Output) and event.run == self._run:
+                self._chat.hear(event)
         self._last_seq = snapshot.entries[-1].seq if snapshot.entries else 0
 
     def _hear(self, event: Event) -> None:

@@ -12,6 +12,7 @@ from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Appended, Event
 from sythoria_tui.domain.text import compact_number, printable
 from sythoria_tui.domain.views import MessageFate, RequestReport
+from sythoria_tui.protocol.requests import Inspect, RequestsOfTurn, Summary
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Pager, exact_lines
 from sythoria_tui.ui.parts.rows import Row, Rows
@@ -166,7 +167,7 @@ class Inspector(Page):
         self._edit_chosen(":keep")
 
     async def action_edit_summary(self) -> None:
-        current = await self.app.link.session.views.summary()
+        current = await self.app.link.ask(Summary())
         try:
             self._unsaved = (await edit_outside(self.app, self._unsaved or current)).strip()
         except SythoriaError as error:
@@ -206,21 +207,20 @@ class Inspector(Page):
         await self._load(anew=True)
 
     async def _load(self, anew: bool = False) -> None:
-        views = self.app.link.session.views
+        ask = self.app.link.ask
         try:
             if anew:
-                self._requests = await views.requests(self._seq, self._run)
-                is_last_turn = self._requests == await views.requests(None, self._run)
-                self._upcoming = await views.upcoming(self._run) if is_last_turn else None
+                self._requests = await ask(RequestsOfTurn(self._seq, self._run))
+                is_last_turn = self._requests == await ask(RequestsOfTurn(None, self._run))
+                self._upcoming = await ask(Inspect(None, self._run)) if is_last_turn else None
                 places = {sent.seq: place for place, sent in enumerate(self._requests)}
                 self._place = places.get(self._seq or 0, self._places - 1)
             if not self._requests:
                 self._budget.update("Nothing has been sent yet. Each request to the model will show here.\n")
                 return
-            if self._upcoming and self._place == len(self._requests):
-                report = self._upcoming
-            else:
-                report = await views.report(self._requests[self._place].seq, self._run)
+            sent = self._requests[self._place : self._place + 1]
+            report = await ask(Inspect(sent[0].seq, self._run)) if sent else self._upcoming
+            assert report
         except SythoriaError as error:
             self._budget.update(Content.styled(printable(str(error)), "$error"))
             return

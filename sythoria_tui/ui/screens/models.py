@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from sythoria_tui.domain.model import Offer
 from sythoria_tui.domain.text import compact_number
+from sythoria_tui.protocol.requests import AddProvider, Models, Offers, Providers
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.parts.text import label
@@ -31,7 +32,7 @@ class ModelPicker(Picker[str]):
         async def models() -> list[Choice[str]]:
             return [
                 Choice(model.id, model.id, _about(model.window, model.id == app.link.status.model))
-                for model in await app.link.session.views.models(provider)
+                for model in await app.link.ask(Models(provider))
             ]
 
         other = [Choice(_ANOTHER_PROVIDER, "Another provider…")]
@@ -61,10 +62,9 @@ async def choose_model(app: Host, role: str) -> None:
 
 async def set_up(app: Host, role: str = "agent") -> None:
     """Leads from nothing to a model. Esc goes one step back."""
-    views = app.link.session.views
 
     async def found() -> list[Choice[Offer | str]]:
-        return [Choice(offer, offer.label, "found on this machine") for offer in await views.offers()]
+        return [Choice(offer, offer.label, "found on this machine") for offer in await app.link.ask(Offers())]
 
     while True:
         explanation = "Where should answers come from? The choice is saved, and :model changes it."
@@ -79,7 +79,7 @@ async def set_up(app: Host, role: str = "agent") -> None:
         if isinstance(way, Offer):
             provider: str | None = way.provider
             if way.base_url:
-                await views.add_provider(way.provider, way.base_url, "")
+                await app.link.ask(AddProvider(way.provider, way.base_url, ""))
         else:
             provider = await (_add_server(app) if way == "server" else _add_key(app))
         if provider and await _pick_model(app, provider, role, backing_out_ends=False):
@@ -110,7 +110,7 @@ async def _add_server(app: Host) -> str | None:
 
 
 async def _add_key(app: Host) -> str | None:
-    names = [name for name in await app.link.session.views.providers() if name not in ("local", "custom")]
+    names = [name for name in await app.link.ask(Providers()) if name not in ("local", "custom")]
     provider = await app.ask(Picker("Whose key is it?", [Choice(name, name) for name in names]))
     if provider is None:
         return None
@@ -124,7 +124,7 @@ def _saver(app: Host, provider: str, url: str | None = None) -> Callable[[str], 
 
     async def save(text: str) -> bool:
         if text:
-            await app.link.session.views.add_provider(provider, *((text, "") if url is None else (url, text)))
+            await app.link.ask(AddProvider(provider, *((text, "") if url is None else (url, text))))
         return True
 
     return save

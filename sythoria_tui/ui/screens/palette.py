@@ -2,6 +2,7 @@
 
 import re
 
+from sythoria_tui.protocol.requests import Commands
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.screens.picker import Choice, Picker
 
@@ -22,7 +23,7 @@ _ACTIONS = [
 async def open_palette(app: Host) -> None:
     if not app.link.is_open:
         return
-    commands = {f":{command.name}": command for command in await app.link.session.views.all_commands()}
+    commands = {f":{command.name}": command for command in await app.link.ask(Commands())}
 
     def chosen(name: str) -> None:
         if name not in commands:

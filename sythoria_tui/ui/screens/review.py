@@ -1,5 +1,6 @@
 """The worktree's pending changes, to apply or discard."""
 
+from sythoria_tui.protocol.requests import WorktreeChanges
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.screens.changes import Changes
 
@@ -9,7 +10,7 @@ class Review(Changes):
 
     def __init__(self) -> None:
         if_none = "Nothing is pending. With :worktree on, edits wait here."
-        super().__init__("Worktree", lambda: self.app.link.session.views.changes(), if_none, "pending")
+        super().__init__("Worktree", lambda: self.app.link.ask(WorktreeChanges()), if_none, "pending")
 
     def action_finish(self, how: str) -> None:
         self.action_close()  # the chat shows the progress and the outcome

@@ -12,6 +12,7 @@ from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted
 from sythoria_tui.domain.views import PastTurn
+from sythoria_tui.protocol.requests import Diff, Turns
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Line, Pager
 from sythoria_tui.ui.parts.rows import Row, Rows
@@ -100,7 +101,7 @@ class Rewind(Page):
 
     async def _load(self) -> None:
         try:
-            self._turns.turns = (await self.app.link.session.views.turns())[::-1]
+            self._turns.turns = (await self.app.link.ask(Turns()))[::-1]
         except SythoriaError as error:
             self.action_close()
             self.app.report(str(error))
@@ -110,7 +111,7 @@ class Rewind(Page):
 
     async def _show(self, turn: PastTurn) -> None:
         try:
-            changes = await self.app.link.session.views.diff("back", turn.back)
+            changes = await self.app.link.ask(Diff("back", turn.back))
         except SythoriaError as error:
             self._diff.show(partial(paragraphs, str(error), style="$error"))
             return

@@ -12,6 +12,7 @@ from sythoria_tui.domain.entries import AssistantMessage, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.protocol.requests import Conversations, EntriesOf
 from sythoria_tui.ui.chat.markdown import as_one_line
 from sythoria_tui.ui.parts.pager import Pager
 from sythoria_tui.ui.parts.text import MUTED, age, paragraphs
@@ -44,14 +45,14 @@ class SessionPicker(Picker[str]):
         restart_work(self._preview, self._look_into)
 
     async def _conversations(self) -> list[Choice[str]]:
-        session = self.app.link.session
-        return [_choice(chat, chat.id == session.conversation) for chat in await session.views.sessions()]
+        link = self.app.link
+        return [_choice(chat, chat.id == link.state.conversation) for chat in await link.ask(Conversations())]
 
     async def _look_into(self) -> None:
         await asyncio.sleep(_RESTING)
         place = self._matches.cursor
         try:
-            entries = [] if place is None else await self.app.link.session.views.entries_of(self._shown[place].value)
+            entries = [] if place is None else await self.app.link.ask(EntriesOf(self._shown[place].value))
         except SythoriaError as error:
             self._preview.show(partial(paragraphs, str(error), style="$error"))
             return

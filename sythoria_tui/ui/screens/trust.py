@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
+from sythoria_tui.protocol.requests import TrustOffer
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Line, Pager, exact_lines
 from sythoria_tui.ui.parts.text import MUTED, paragraphs
@@ -18,15 +19,13 @@ _MEANING = (
 
 
 class TrustView(Page):
-    """`offer` is the code that accepts exactly this, and then the text to show."""
-
     DEFAULT_CSS = "TrustView Pager { padding-left: 1; }"
     BINDINGS = [key("ctrl+s", "accept", "trust all this")]
 
-    def __init__(self, offer: str) -> None:
+    def __init__(self, offer: TrustOffer) -> None:
         super().__init__()
-        self._code, _, text = offer.partition("\n")
-        self._pager = Pager(partial(_lines, text))
+        self._code = offer.code
+        self._pager = Pager(partial(_lines, offer.text))
 
     def compose(self) -> ComposeResult:
         yield Static(Content.styled("Trust this setup?", "bold"), classes="heading")

@@ -1,7 +1,35 @@
 """Opens the screen that a command or a key names."""
 
+import re
+
+from sythoria_tui.protocol.requests import Commands, ToTrust
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.main_screen import MainScreen
+
+
+async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> bool:
+    """Whether the command has a screen. Any other goes to the engine, which answers in words."""
+    match words:
+        case [("help" | "context" | "sessions" | "rewind" | "quit") as view]:
+            await open_view(app, main, view, "")
+        case ["model"] | ["model", "plan" | "agent" | "summary"]:
+            await open_view(app, main, "models", "".join(words[1:]))
+        case ["diff", *number] if re.fullmatch(r"(?:[1-9][0-9]{0,8})?", " ".join(number)):
+            await open_view(app, main, "diff", f"last:{''.join(number)}")
+        case ["worktree", "diff"]:
+            await open_view(app, main, "review", "")
+        case ["task", "show", name] if len(runs := [run for run in main.tasks.runs if run.startswith(name)]) == 1:
+            await open_view(app, main, "run", runs[0])
+        case ["trust"] | ["trust", "show"]:
+            from sythoria_tui.ui.screens.trust import TrustView
+
+            offer = await app.link.ask(ToTrust(everything=len(words) > 1))
+            if not offer or (offer.was_seen and len(words) == 1):
+                return False
+            await app.show(TrustView(offer))
+        case _:
+            return False
+    return True
 
 
 async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None:
@@ -12,7 +40,7 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             if isinstance(app.screen, Help):
                 app.screen.dismiss(None)
             else:
-                await app.show(Help(await app.link.session.views.all_commands() if app.link.is_open else []))
+                await app.show(Help(await app.link.ask(Commands()) if app.link.is_open else []))
         case "context":
             from sythoria_tui.ui.screens.inspector import Inspector
 
@@ -21,7 +49,7 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             from sythoria_tui.ui.screens.child import ChildScreen
 
             if target in main.tasks.runs:
-                await app.show(ChildScreen(target, main.tasks, main.open_calls))
+                await app.show(ChildScreen(target, main.tasks))
         case "review":
             from sythoria_tui.ui.screens.review import Review
 
@@ -46,11 +74,5 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             from sythoria_tui.ui.screens.sessions import SessionPicker
 
             await app.show(SessionPicker(), lambda chat: app.link.act(f":resume {chat}"))
-        case "trust":
-            from sythoria_tui.ui.screens.trust import TrustView
-
-            await app.show(TrustView(target))
-        case "draft":
-            main.action_begin(target)
         case "quit":
             await app.action_quit()

@@ -110,7 +110,7 @@ async def test_a_command_that_times_out_is_told_of_the_background(project, serve
 async def test_the_users_own_command_does_not_queue_behind_a_turn(project, server):
     server.respond = script(stalls())
     async with chatting(project, server.settings()) as chat:
-        chat.session.attend()
+        chat.attend()
         await chat.session.submit("Go.")
         await until(lambda: server.requests)
         await chat.session.submit("!echo mine")

@@ -151,7 +151,7 @@ async def test_a_subagents_command_is_undone_in_the_worktree_and_the_user_hears_
     server.respond = by_prompt({"Go.": script(starts("Builder")), "Be Builder": script(shell("rm app.py"))})
     async with chatting(project, server.settings(yes=True, worktree=True)) as chat:
         assert "lacks what git ignores: .venv/" in await chat.send("Go.")
-        assert ".venv/" in server.requests[0].text and chat.session.status.pending == 1
+        assert ".venv/" in server.requests[0].text and chat.status.pending == 1
         await chat.send(":undo")
         assert "0 files pending" in await chat.send(":worktree status")
 

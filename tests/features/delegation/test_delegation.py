@@ -121,7 +121,7 @@ async def test_typing_reaches_a_chat_that_waits_for_subagents(project, server):
     server.respond = stalling(script(starts("helper"), "Started.", "Heard."))
     async with chatting(project, server.settings()) as chat:
         await chat.session.submit("Lead.")
-        await until(lambda: chat.session.status.activity == "Waiting for subagents")
+        await until(lambda: chat.status.activity == "Waiting for subagents")
         await chat.session.submit("One more thing.")
         await until(lambda: server.requests[-1].last == "One more thing.")
         assert chat.run("helper").state == "running"

@@ -1,5 +1,6 @@
 import pytest
 
+from sythoria_tui.protocol.requests import Conversations
 from tests.support.model_server import by_prompt, calls, script, stalls
 from tests.support.sessions import chatting, until
 
@@ -57,4 +58,4 @@ async def test_a_bad_form_starts_nothing_and_shows_the_right_one(project, server
         assert cause in said
         assert command.split()[0] in said
         assert chat.of("run") == []
-        assert await chat.session.views.sessions() == []
+        assert await chat.ask(Conversations()) == []

@@ -24,7 +24,7 @@ async def test_a_model_that_stops_early_is_sent_on_until_the_goal_is_met(project
     server.respond = script("It is fine.", FIX, "Fixed.")
     async with chatting(project, server.settings(yes=True, until=ADDS)) as chat:
         await chat.send("Fix add.")
-        assert (ending(chat), chat.of("result")[-1].text, chat.session.status.goal) == (("done", None), "Fixed.", "")
+        assert (ending(chat), chat.of("result")[-1].text, chat.status.goal) == (("done", None), "Fixed.", "")
     first, second, _ = server.requests
     assert "FAILED test_add" in first.last
     assert "FAILED test_add" in second.last and "changed no file" in second.last
@@ -34,7 +34,7 @@ async def test_a_goal_that_passes_at_first_ends_nothing(project, server):
     server.respond = script(calls("shell", command="rm app.py"), "Gone.")
     async with chatting(project, server.settings(yes=True, until="test -e app.py", max_runs=2)) as chat:
         assert "after 2 runs" in await chat.send("Tidy up.")
-        assert (ending(chat), chat.session.status.goal) == (("partial", "goal"), "test -e app.py")
+        assert (ending(chat), chat.status.goal) == (("partial", "goal"), "test -e app.py")
 
 
 async def test_the_goal_needs_no_consent_and_never_runs_in_plan(project, server):
@@ -85,7 +85,7 @@ async def test_a_spent_budget_starts_no_request_until_it_is_raised(project, serv
     server.respond = script(READ, "It subtracts.")
     async with chatting(project, server.settings(token_budget=100)) as chat:
         assert "100 tokens is spent" in await chat.send("Go.")
-        assert (ending(chat), len(server.requests), chat.session.status.tokens_left) == (("partial", "budget"), 1, 0)
+        assert (ending(chat), len(server.requests), chat.status.tokens_left) == (("partial", "budget"), 1, 0)
         await chat.send(":budget tokens 100000")
         assert await chat.send("") == "It subtracts."
 

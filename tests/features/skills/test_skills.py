@@ -1,6 +1,7 @@
 import pytest
 
 from sythoria_tui.context.tokens import count
+from sythoria_tui.protocol.requests import Commands, Suggest
 from tests.support.model_server import by_prompt, calls, script
 from tests.support.sessions import chatting, prose, starts
 from tests.support.setup_files import agent, markdown, skill, write
@@ -109,8 +110,8 @@ async def test_clashes_go_to_us_and_then_to_the_project(project, server, setting
         for typed in ("/usage", "/git:compact2"):
             await chat.send(typed)
         assert "Did you mean /release?" in await chat.refused("/relaese")
-        assert [each.text for each in await chat.session.views.suggest("/rel")] == ["release "]
-        assert {"release", "trust"} <= {each.name for each in await chat.session.views.all_commands()}
+        assert [each.text for each in await chat.ask(Suggest("/rel"))] == ["release "]
+        assert {"release", "trust"} <= {each.name for each in await chat.ask(Commands())}
         assert "/release" in await chat.send(":help")
     assert len(server.requests) == 2
     assert "The project's." in server.requests[0].text

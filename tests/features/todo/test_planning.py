@@ -30,7 +30,7 @@ async def test_the_model_can_ask_only_where_someone_answers(project, server):
 
     async with chatting(project, server.settings()) as chat:
         await chat.send("One.")
-        chat.session.attend(ask=ask)
+        chat.attend(ask=ask)
         server.respond = script(calls("ask_user", question="Which?", options=["Red", "Blue"]))
         await chat.send("Two.")
     assert "ask_user" not in server.requests[0].defined
@@ -51,10 +51,10 @@ async def test_an_approved_plan_starts_the_work(project, server, where):
     async with chatting(project, server.settings(mode="plan")) as chat:
         assert "no plan" in await chat.refused(":approve")
         await chat.send("Mend add, and keep its name.")
-        assert chat.session.status.plan_ready
+        assert chat.status.plan_ready
         planned_in = chat.session.conversation
         await chat.send(f":approve {where}")
-        assert (chat.session.status.mode, chat.session.status.plan_ready) == ("agent", False)
+        assert (chat.status.mode, chat.status.plan_ready) == ("agent", False)
         assert (chat.session.conversation == planned_in) == (not where)
     work = server.requests[-1]
     assert "edit_file" in work.defined
@@ -94,7 +94,7 @@ async def test_a_question_may_come_in_another_assistants_words(project, server):
     question = {"question": "Which?", "header": "Colour", "options": [{"label": "Red", "description": "warm"}]}
     server.respond = script(calls("ask_user", questions=[question]), calls("ask_user", questions=[question] * 2))
     async with chatting(project, server.settings()) as chat:
-        chat.session.attend(ask=ask)
+        chat.attend(ask=ask)
         await chat.send("Go.")
     one, two = server.requests[-1].said("tool")
     assert one == "The user answered: Which? Red: warm"

@@ -106,7 +106,7 @@ async def test_only_the_app_goes_on_without_a_slow_server(project, server, monke
     shop(project, delay=30 if in_app else 0.3)
     async with chatting(project, server.settings(user_setup=True, trust=True)) as chat:
         if in_app:
-            chat.session.attend(confirm=confirm)
+            chat.attend(confirm=confirm)
         await chat.send("Go.")
     assert ("shop__stock" in server.requests[0].defined) != in_app
 

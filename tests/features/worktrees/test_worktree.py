@@ -26,7 +26,7 @@ async def test_edits_wait_in_the_worktree_through_a_restart(project, server, use
     async with chatting(project, server.settings(yes=True)) as chat:
         await chat.send(":worktree on")
         await chat.send("Go.")
-        assert chat.session.status.pending == 3
+        assert chat.status.pending == 3
         assert user.git("status", "--porcelain") == ""
         for command in (":delete", f":project {project.parent}", ":worktree off"):
             assert ":worktree apply" in await chat.refused(command)
@@ -70,7 +70,7 @@ async def test_a_conflict_keeps_the_worktree_and_its_tasks(project, server, user
         await chat.send(":task start Reader | Stall.")
         user.write({"app.py": "def add(a, b):\n    return sum((a, b))\n"})
         assert "app.py" in await chat.refused(":worktree apply")
-        assert (chat.run("Reader").state, chat.session.status.pending) == ("running", 1)
+        assert (chat.run("Reader").state, chat.status.pending) == ("running", 1)
         await chat.send(":worktree discard")
         assert "no changes" in await chat.refused(":undo")
         await chat.send(":delete")
@@ -103,7 +103,7 @@ async def test_undo_works_inside_the_worktree(project, server, user):
     async with chatting(project, server.settings(worktree=True, yes=True)) as chat:
         await chat.send("Go.")
         await chat.send(":undo")
-        assert chat.session.status.pending == 0
+        assert chat.status.pending == 0
 
 
 async def test_undo_goes_on_through_an_apply(project, server, user):
@@ -127,7 +127,7 @@ async def test_a_message_after_worktree_on_is_not_taken_by_the_run_outside_it(pr
         await chat.session.submit("Now fix it.")
         held.gate.set()
         await chat.session.wait()
-        assert chat.session.status.pending == 1
+        assert chat.status.pending == 1
     assert server.requests[1].last == "Now fix it."
     assert user.git("status", "--porcelain") == ""
 

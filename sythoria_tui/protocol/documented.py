@@ -1,0 +1,41 @@
+"""The events that docs/sdk.md promises to SDK hosts, --json and --rpc, derived from the engine's."""
+
+from sythoria_tui.domain.entries import InboxItem, NoteToUser, Sent
+from sythoria_tui.domain.events import Appended, Delta, Error, Event, Notice, Opened
+
+_AS_THEY_ARE = {"run", "call", "output", "todo", "result", "team", "usage", "retry", "notice", "error", "ready"}
+
+
+class Ready(Event, frozen=True, tag="ready"):
+    pass
+
+
+class Text(Event, frozen=True, tag="text"):
+    text: str
+
+
+class Context(Event, frozen=True, tag="context"):
+    omitted: int
+    condensed: int
+    summarized: int
+    tokens: int
+    window: int
+
+
+class Session(Event, frozen=True, tag="session"):
+    id: str
+
+
+def documented(event: Event) -> Event | None:
+    match event:
+        case Delta(run="", kind="text"):
+            return Text(event.text)
+        case Opened():
+            return Session(event.id)
+        case Appended(run="", entry=NoteToUser() as note) if note.level != "fragment":
+            return Error(note.text) if note.level == "error" else Notice(note.text)
+        case Appended(run="", entry=InboxItem() as item):
+            return Notice(f"{item.title}\n{item.text}".strip())
+        case Appended(run="", entry=Sent(counts=counts) as sent) if counts.changed:
+            return Context(counts.omitted, counts.condensed, counts.summarized, sent.tokens, sent.window)
+    return event if event.type in _AS_THEY_ARE else None

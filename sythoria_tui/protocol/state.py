@@ -1,0 +1,51 @@
+"""How a conversation stands, folded from its events. The engine keeps one for clients that come later."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from sythoria_tui.domain.events import CallChanged, Event, Opened, Output, RunChanged, Status
+from sythoria_tui.domain.text import continued
+
+Kind = TypeVar("Kind", bound=Event)
+_OUTPUT_KEPT = 100_000  # characters of each open call
+
+
+class State:
+    def __init__(self) -> None:
+        self.conversation = ""
+        self.status = Status()
+        self._standing: dict[str, Event] = {}
+        self._output: dict[tuple[str, str], str] = {}  # by run and call
+
+    def hear(self, event: Event) -> None:
+        if about := event.about:
+            if event.stands:
+                self._standing[about] = event
+            else:
+                self._standing.pop(about, None)
+        if isinstance(event, Output) and (so_far := self._output.get((event.run, event.id))) is not None:
+            so_far = continued(so_far, event.text)
+            self._output[event.run, event.id] = so_far[-_OUTPUT_KEPT:] if len(so_far) > 2 * _OUTPUT_KEPT else so_far
+        elif isinstance(event, CallChanged) and event.stands:
+            self._output.setdefault((event.run, event.id), "")
+        elif isinstance(event, CallChanged):
+            self._output.pop((event.run, event.id), None)
+        elif isinstance(event, Status):
+            self.status = event
+        elif isinstance(event, Opened):
+            self.conversation, self._standing, self._output = event.id, {}, {}
+
+    @property
+    def working(self) -> bool:
+        """Whether the chat or a child runs. A background command does not count: a server may run all day."""
+        return self.status.busy or any(run.is_agent and run.active for run in self.all(RunChanged))
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return [event for event in self._standing.values() if isinstance(event, kind)]
+
+    def replay(self) -> Iterator[Event]:
+        """Events that bring a client up to date, after Opened."""
+        for event in self._standing.values():
+            yield event
+            if isinstance(event, CallChanged) and (text := self._output[event.run, event.id]):
+                yield Output(event.id, text, event.run)
