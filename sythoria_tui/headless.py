@@ -118,7 +118,7 @@ class _Output:
         self._line_open = False
 
     def hear(self, event: events.Event) -> None:
-        promised = documented(event)
+        promised = documented(event, with_posts=True)
         if isinstance(promised, events.Result):
             self.exit_code = EXIT_CODES[promised.status]
         elif isinstance(promised, events.Error):

@@ -26,7 +26,8 @@ class Session(Event, frozen=True, tag="session"):
     id: str
 
 
-def documented(event: Event) -> Event | None:
+def documented(event: Event, with_posts: bool = False) -> Event | None:
+    """`with_posts` makes notices of reports, mail and the output of the user's own commands too."""
     match event:
         case Delta(run="", kind="text"):
             return Text(event.text)
@@ -34,7 +35,7 @@ def documented(event: Event) -> Event | None:
             return Session(event.id)
         case Appended(run="", entry=NoteToUser() as note) if note.level != "fragment":
             return Error(note.text) if note.level == "error" else Notice(note.text)
-        case Appended(run="", entry=InboxItem() as item):
+        case Appended(run="", entry=InboxItem() as item) if with_posts:
             return Notice(f"{item.title}\n{item.text}".strip())
         case Appended(run="", entry=Sent(counts=counts) as sent) if counts.changed:
             return Context(counts.omitted, counts.condensed, counts.summarized, sent.tokens, sent.window)

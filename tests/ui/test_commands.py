@@ -49,7 +49,7 @@ async def test_a_childs_transcript_opens_in_the_middle_of_its_command(project, s
 
 
 def heard(user):
-    return [event for run in user.app.main.tasks.runs for event in user.app.main.open_calls.of(run)]
+    return user.app.link.state.replay()
 
 
 async def test_the_goal_and_the_budget_stay_in_sight_until_the_goal_is_met(project, server):

@@ -20,11 +20,11 @@ async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> boo
             await open_view(app, main, "review", "")
         case ["task", "show", name] if len(runs := [run for run in main.tasks.runs if run.startswith(name)]) == 1:
             await open_view(app, main, "run", runs[0])
-        case ["trust"] | ["trust", "show"]:
+        case ["trust", *given] if given != ["off"] and len(given) < 2:
             from sythoria_tui.ui.screens.trust import TrustView
 
-            offer = await app.link.ask(ToTrust(everything=len(words) > 1))
-            if not offer or (offer.was_seen and len(words) == 1):
+            offer = await app.link.ask(ToTrust(everything=given == ["show"]))
+            if not offer or given == [offer.code] or (offer.was_seen and not given):
                 return False
             await app.show(TrustView(offer))
         case _:
