@@ -59,8 +59,6 @@ def _last_state(line: str) -> str:
     return next(filter(None, map(printable, reversed(line.split("\r")))), "")
 
 
-
-
 class CommandOutput:
     """One thread may add while others read."""
 
