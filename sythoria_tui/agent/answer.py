@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.written_calls import ReplyFilter
-from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser
+from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToModel, NoteToUser, ToolResult
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported
 from sythoria_tui.domain.events import Retry
 from sythoria_tui.domain.model import (
@@ -30,6 +30,13 @@ from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import Tool
 
 _OVERFLOW_RETRIES = 3
+_MOST_REMARKS = 2
+_AFTER_A_REMARK = "[Go on: make your next call, or give your final answer.]"
+_TURN_LEFT_OUT = "[A turn ended in a refusal, and is left out here. Whatever it did to the files still stands.]"
+_AFTER_A_REFUSAL = (
+    "Later requests leave this turn out. Reword your message, or choose another model with :model and then :retry. "
+    "If the cause is in an earlier turn, :rewind goes back before it."
+)
 _MOST_CALLS, _WINDOW_PER_CALL = 64, 200  # with more, their results could not all reach the model
 _CHARACTERS_PER_TOKEN = 3
 _log = logging.getLogger(__name__)
@@ -43,7 +50,7 @@ class Asked(NamedTuple):
 
 async def ask(run: Run, preambles: Preambles, allow_calls: bool, grammar: str = "") -> Asked:
     """With a grammar, the model sees no tools."""
-    model, overflows = await run.model(), 0
+    model, overflows, remarks = await run.model(), 0, 0
     run.services.spending.allow_request(model)
     run.transcript.update(requests=run.record.requests + 1)
     while True:
@@ -74,8 +81,22 @@ async def ask(run: Run, preambles: Preambles, allow_calls: bool, grammar: str = 
             preambles.takes_no_tools(model.name)
             await run.remark(run.clean(f"{error} Going on without tools."))
         else:
+            if answer.stop == "refused":
+                await _leave_turn_out(run, model)
+                return Asked(answer, tools, f"{run.clean(completion.detail)} {_AFTER_A_REFUSAL}".strip())
             await run.engine.look_ahead(model)
-            return Asked(answer, tools, run.clean(completion.detail))
+            is_remark = completion.interim and answer.stop == "done" and not answer.calls
+            if not is_remark or (remarks := remarks + 1) > _MOST_REMARKS:
+                return Asked(answer, tools, "")
+            await run.transcript.append(NoteToModel(text=_AFTER_A_REMARK))
+
+
+async def _leave_turn_out(run: Run, model: ReadyModel) -> None:
+    """What set off a refusal would set off another in every request that holds it."""
+    results = [entry for entry in run.transcript.entries[run.turn :] if isinstance(entry, ToolResult)]
+    await run.engine.drop_turn(model, run.turn)
+    if results:
+        await run.transcript.append(NoteToModel(text=_TURN_LEFT_OUT))
 
 
 def final_answer(entries: Sequence[Entry]) -> str:
@@ -103,7 +124,7 @@ async def _answer(run: Run, model: ReadyModel, request: Request) -> tuple[Assist
     else:
         _count(run, model, completion)
         most = min(request.window // _WINDOW_PER_CALL, _MOST_CALLS)
-        calls = _distinct(run, completion.calls[:most]) if request.allow_calls else ()
+        calls = _distinct(run, completion.calls[:most]) if request.allow_calls and completion.stop != "refused" else ()
         opaque = completion.opaque if len(calls) == len(completion.calls) else None
         answer = replace(_message(run, model, completion.stop), calls=calls, opaque=opaque, usage=completion.usage)
         await run.transcript.append(answer)
@@ -119,6 +140,7 @@ async def _answer(run: Run, model: ReadyModel, request: Request) -> tuple[Assist
 async def _stream(run: Run, model: ReadyModel, request: Request) -> Completion:
     """Calls that the model wrote as text come back as calls, and are never shown as text."""
     completion, reply = None, ReplyFilter(request.tools)
+    is_waiting = had_to_wait = False
 
     def show(deltas: Iterable[TextDelta | ReasoningDelta]) -> None:
         for delta in deltas:
@@ -127,13 +149,14 @@ async def _stream(run: Run, model: ReadyModel, request: Request) -> Completion:
     try:
         async with aclosing(model.provider.stream(request)) as chunks:
             async for chunk in chunks:
+                if is_waiting and not isinstance(chunk, Retrying):
+                    is_waiting = False
+                    run.doing("Thinking", phase="model")
                 if isinstance(chunk, TextDelta | ReasoningDelta):
                     show(reply.feed(chunk.text) if isinstance(chunk, TextDelta) else [chunk])
                 elif isinstance(chunk, Retrying):
-                    reply = ReplyFilter(request.tools)
-                    run.activity.void_stream()
-                    _log.info("Run %s tries again in %.1f s: %s", run.id, chunk.seconds, chunk.reason)
-                    run.services.emit(Retry(run.channel, chunk.seconds, chunk.attempt, run.clean(chunk.reason)))
+                    reply, is_waiting, had_to_wait = ReplyFilter(request.tools), True, True
+                    _start_over(run, model, chunk)
                 else:
                     completion = chunk
     finally:
@@ -141,7 +164,20 @@ async def _stream(run: Run, model: ReadyModel, request: Request) -> Completion:
         show(held)
     if completion is None:
         raise ProviderError("The model's stream ended before its answer did. Try :retry.")
+    if had_to_wait:
+        run.engine.outage_ended()
     return replace(completion, calls=written, opaque=None) if written and not completion.calls else completion
+
+
+def _start_over(run: Run, model: ReadyModel, wait: Retrying) -> None:
+    """The half answer is taken back, but it was paid for."""
+    if run.activity.text or run.activity.reasoning:
+        _count_unreported(run)
+    run.activity.void_stream()
+    run.services.spending.allow_request(model)
+    _log.info("Run %s tries again in %.1f s: %s", run.id, wait.seconds, wait.reason)
+    run.doing(f"Trying again: {run.clean(wait.reason)}", phase="model")
+    run.services.emit(Retry(run.channel, wait.seconds, wait.attempt, run.clean(wait.reason)))
 
 
 def _count(run: Run, model: ReadyModel, completion: Completion) -> None:

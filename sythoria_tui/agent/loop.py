@@ -89,7 +89,6 @@ class Loop:
                 return await self._wrap_up(run, "steps", _OUT_OF_STEPS)
             answer, tools, detail = await course.step(self._preambles)
             if answer.stop == "refused":
-                await answer_open_calls(run, "Not run: the answer ended in a refusal.", "failed")
                 await run.remark(f"The answer is partial: the model refused to go on. {detail}".strip())
                 return Outcome("partial", "refused")
             if answer.stop == "length" or not (answer.calls or answer.text.strip()):
@@ -155,7 +154,10 @@ async def _try_again(run: Run, answer: AssistantMessage, in_a_row: int) -> bool:
     if answer.stop != "length":
         raise ProviderError(f"The model's answer was empty {in_a_row} times in a row. Try :retry, or another model.")
     await _subagents_ended(run)
-    await run.remark(f"The answer is partial: the model reached its output limit {in_a_row} times in a row.")
+    await run.remark(
+        f"The answer is partial: the model reached its output limit {in_a_row} times in a row. "
+        "Raise max_output, or lower :effort."
+    )
     return False
 
 

@@ -1,6 +1,7 @@
 """The chat, or one child: who it is, and the parts that each own a piece of its state."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +31,9 @@ CHILD_REQUESTS = MAX_STEPS + 1  # across wakes and follow-ups, until the user re
 _LARGEST_REREAD = 60_000
 
 
-class CompactionHooks(Protocol):
+class Features(Protocol):
+    def runs_unattended(self) -> bool: ...
+
     def live_work(self, run: "Run") -> list[str]: ...
 
     async def compacting(self, run: "Run", manual: bool, focus: str) -> None: ...
@@ -40,7 +43,7 @@ class Run:
     def __init__(
         self,
         services: Services,
-        hooks: CompactionHooks,
+        hooks: Features,
         record: Conversation,
         spec: RunSpec,
         parent: "Run | None",
@@ -178,14 +181,21 @@ class Run:
         )
 
     async def model(self) -> ReadyModel:
-        return self._for_requests(await self.services.models.ready(self.spec.model, self.doing))
+        model = await self.services.models.ready(self.spec.model, self.doing)
+        return self._for_requests(model, self._patience, is_piped=not self.parent)
 
     # What the context engine asks of its run.
 
     async def summary_model(self) -> ReadyModel:
         model = await self.services.models.ready(self.services.models.summary or self.spec.model, lambda *_: None)
         self.services.spending.allow_request(model)
-        return self._for_requests(model)
+
+        def patience() -> float:
+            """While the run's own model answers, the work goes on without a summary."""
+            own = self.services.models.known(self.spec.model)
+            return self._patience() if own and self.services.outages.is_down(own) else 0
+
+        return self._for_requests(model, patience, is_piped=False)
 
     async def reread(self, path: str) -> str | None:
         if self.rights.permitted().get(READ_FILE.name) == READ_FILE:  # a host's own may show other content
@@ -219,7 +229,12 @@ class Run:
         else:
             self.services.status_changed()
 
-    def _for_requests(self, model: ReadyModel) -> ReadyModel:
+    def _patience(self) -> float:
+        is_patient = self.services.person.has_screens or self._hooks.runs_unattended()
+        return self.services.settings.outage_minutes * 60 if is_patient else 0
+
+    def _for_requests(self, model: ReadyModel, patience: Callable[[], float], is_piped: bool) -> ReadyModel:
+        model = self.services.outages.retried(model, patience, is_piped)
         return for_run(model, self.services.store, self.record.root, self.remark_once)
 
     def _committed(self, entry: Entry) -> None:

@@ -1,9 +1,10 @@
 """What runs need from the session around them."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from sythoria_tui.agent.outages import Outages
 from sythoria_tui.agent.rights import WriteAccess
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.agent.workspace import Workspaces
@@ -21,6 +22,8 @@ class Models(Protocol):
     def summary(self) -> ModelChoice | None: ...
 
     async def ready(self, choice: ModelChoice, progress: Progress) -> ReadyModel: ...
+
+    def known(self, choice: ModelChoice) -> ReadyModel | None: ...
 
     def label(self, choice: ModelChoice) -> str: ...
 
@@ -56,3 +59,4 @@ class Services:
     status_changed: Callable[[], None]
     person: Person
     setups: Setups
+    outages: Outages = field(default_factory=Outages)

@@ -49,6 +49,10 @@ class Stages:
         """Asked before each step. Any text ends the work as partial, and tells the user why."""
         return ""
 
+    def runs_unattended(self) -> bool:
+        """Whether the user has handed the work over, so that all of the conversation's runs wait out an outage."""
+        return False
+
     def briefing(self, run: Run) -> str:
         """What the model should know as it stands now. It is sent when it changes, and after a compaction."""
         return ""
@@ -130,6 +134,9 @@ class Plugins(list[Stages]):
     def live_work(self, run: Run) -> list[str]:
         works = [plugin.live_work(run) for plugin in self]
         return [text for work in works for text in ([work] if isinstance(work, str) else work) if text]
+
+    def runs_unattended(self) -> bool:
+        return any(plugin.runs_unattended() for plugin in self)
 
     async def compacting(self, run: Run, manual: bool, focus: str) -> None:
         for plugin in self:

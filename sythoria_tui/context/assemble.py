@@ -113,6 +113,15 @@ def worth_a_summary(view: View, end: int, first: int = 0) -> bool:
     return sum(item.size.tokens for seq, item in view.items.items() if seq in span) >= _WORTH_A_SUMMARY
 
 
+def most_output(view: View, budget: Budget) -> int:
+    """The model's own output limit, as far as this request leaves room for it."""
+    if budget.configured_output or not budget.window.max_output:
+        return budget.output
+    draft = None if plainly_fits(view, budget) else Draft(view, budget)
+    used = draft.fixed + draft.used if draft else _most_tokens(view)
+    return max(budget.output, min(budget.window.max_output, budget.window.tokens - budget.reserve - used))
+
+
 def counted_tokens(view: View) -> int:
     """Ours, before any correction."""
     return preamble_size(view.preamble).tokens + sum(item.size.tokens for item in view.sent_items())

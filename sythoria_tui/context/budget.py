@@ -13,7 +13,7 @@ ASSUMED_WINDOW = Window(32_768, "assumed")
 BELOW_STEP = "below the price step"
 SMALLEST_TURN = 400
 _USUAL_OUTPUT = 8192  # where the model's own limit is unknown
-_LARGEST_OUTPUT = 32_000
+_LARGEST_OUTPUT = 64_000
 _USUAL_MARGIN = 512
 
 
@@ -27,11 +27,14 @@ class Budget:
     has_tools: bool
     configured_output: int | None = None
     ratio: float = 1.0  # the provider's tokens for one of ours
+    reserved: int | None = None  # for output, where a larger window has settled that
 
     @property
     def output(self) -> int:
-        wanted = self.configured_output or min(
-            self.window.tokens // 4, _LARGEST_OUTPUT if self.window.max_output else _USUAL_OUTPUT
+        wanted = (
+            self.configured_output
+            or self.reserved
+            or min(self.window.tokens // 4, _LARGEST_OUTPUT if self.window.max_output else _USUAL_OUTPUT)
         )
         return min(wanted, self.window.max_output or wanted)
 
@@ -55,7 +58,7 @@ class Budget:
         if not step or step + self.output >= self.window.tokens:
             return self
         window = replace(self.window, tokens=step + self.output, source=BELOW_STEP)
-        return Budget(window, self.has_tools, self.output, self.ratio)
+        return Budget(window, self.has_tools, self.configured_output, self.ratio, self.output)
 
     def weigh(self, size: Size, confirmed: bool = False) -> int:
         """Text that the provider has not counted yet is taken at its worst."""

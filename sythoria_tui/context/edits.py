@@ -1,10 +1,23 @@
 """The user's edits of what the model sees. Each is checked here, and refused with its reason. They block."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 from sythoria_tui.context.budget import Budget
 from sythoria_tui.context.draft import Draft
 from sythoria_tui.context.head import QUOTES_SHARE, SUMMARY_SHARE, Summary
 from sythoria_tui.context.view import View
-from sythoria_tui.domain.entries import AssistantMessage, Dropped, Kept
+from sythoria_tui.domain.entries import (
+    AssistantMessage,
+    Dropped,
+    Entry,
+    InboxItem,
+    Kept,
+    MessageEntry,
+    NoteToModel,
+    ToolResult,
+    UserMessage,
+)
 from sythoria_tui.domain.errors import UsageError
 
 _PINS_AND_KEEPS_SHARE = 0.4  # of the history's room
@@ -23,6 +36,20 @@ def drop(view: View, seq: int) -> Dropped:
     if view.words.newest and view.words.newest.seq == seq:
         raise UsageError(f"Message {seq} is your newest message, which always stays. :rewind takes a turn back.")
     return Dropped(group=group)
+
+
+def drop_turn(view: View, entries: Sequence[Entry], turn: int) -> list[Dropped]:
+    """Every group of a turn, from its message on. Pins stay, and so does our own news, such as that of an undo."""
+
+    def stays(message: MessageEntry) -> bool:
+        post = entries[message.delivers - 1] if isinstance(message, NoteToModel) and message.delivers else None
+        is_news = isinstance(post, InboxItem) and post.kind == "event"
+        return is_news or message.seq in view.dropped or (isinstance(message, UserMessage) and message.pinned)
+
+    unanswered = takewhile(lambda entry: not isinstance(entry, AssistantMessage), reversed(entries[:turn]))
+    first = min((entry.seq for entry in unanswered if isinstance(entry, UserMessage)), default=turn + 1)
+    leaders = (m for m in view.between(first, view.end) if not isinstance(m, ToolResult) and not stays(m))
+    return [Dropped(group=_group(view, message.seq), by_user=False) for message in leaders]
 
 
 def keep(view: View, budget: Budget, seq: int) -> Kept:

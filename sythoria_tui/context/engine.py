@@ -17,6 +17,7 @@ from sythoria_tui.context.assemble import (
     as_it_stands,
     assemble,
     compact,
+    most_output,
     plainly_fits,
     rewrite_head,
     summary_due,
@@ -31,7 +32,7 @@ from sythoria_tui.context.summarizer import Writer, write_summary
 from sythoria_tui.context.summary_request import SummaryJob
 from sythoria_tui.context.transcript import Transcript
 from sythoria_tui.context.view import View, request_for
-from sythoria_tui.domain.entries import Attachment, Correction, Cut, Dropped, Kept, Preamble, Sent
+from sythoria_tui.domain.entries import AssistantMessage, Attachment, Correction, Cut, Dropped, Kept, Preamble, Sent
 from sythoria_tui.domain.errors import ContextOverflow
 from sythoria_tui.domain.model import ReadyModel, Request, Usage
 from sythoria_tui.domain.records import Phase
@@ -81,6 +82,9 @@ class ContextEngine:
         """Lets the run go on without the summary that it waits for, if it waits for one."""
         return self._pending.skip_wait()
 
+    def outage_ended(self) -> None:
+        self._pending.outage_ended()
+
     def budget(self, model: ReadyModel, has_tools: bool) -> Budget:
         known = self._known(model)
         window = corrections.corrected_window(model.window, known)
@@ -106,6 +110,9 @@ class ContextEngine:
             raise
         if assembly.rewrites and (crowded := edits.crowded_out(assembly.view)):
             await self._run.remark_once(crowded)
+        max_output = budget.output
+        if _thinks_long(model, view):
+            max_output = await asyncio.to_thread(most_output, assembly.view, budget)
         sent = Sent(
             turn=turn,
             model=model.name,
@@ -113,7 +120,7 @@ class ContextEngine:
             tokens=assembly.tokens,
             window=budget.window.tokens,
             window_source=budget.window.source,
-            max_output=budget.output,
+            max_output=max_output,
             ratio=budget.ratio,
             allow_calls=allow_calls,
         )
@@ -157,6 +164,20 @@ class ContextEngine:
             view, budget = self._standing(model)
             await self._edit(edit := edits.drop(view, seq), view, budget)
         return edit
+
+    async def drop_turn(self, model: ReadyModel, turn: int) -> None:
+        """Leaves out the turn that began after this many entries."""
+        async with self._rewriting:
+            await self.drop_summary()
+            view, budget = self._standing(model)
+            for edit in (drops := edits.drop_turn(view, self._transcript.entries, turn)):
+                view.apply(edit)
+            if drops and (first := drops[0].group[0]) < view.start:  # the summary turn speaks of it
+                before = [cut.summary for cut in self._transcript.entries[:first] if isinstance(cut, Cut)]
+                summary = Summary("".join(before[-1:]), 1, first) if view.covered(first) else None
+                await self._store(await self._new_head(view, budget, summary), *drops)
+            else:
+                await self._store(await asyncio.to_thread(as_it_stands, view, budget), *drops)
 
     async def keep(self, model: ReadyModel, seq: int) -> Kept:
         async with self._rewriting:
@@ -297,3 +318,9 @@ class ContextEngine:
             )
 
         return await write_summary(job, Writer(self._run.summary_model, self._run.spend, lowered), insist)
+
+
+def _thinks_long(model: ReadyModel, view: View) -> bool:
+    """At the highest efforts, or after an answer that the output limit cut off."""
+    answers = (item.entry for item in reversed(view.items.values()) if isinstance(item.entry, AssistantMessage))
+    return model.effort in ("xhigh", "max") or next(answers, AssistantMessage()).stop == "length"

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from sythoria_tui.context.head import Summary
-from sythoria_tui.domain.errors import BudgetSpent, SythoriaError
+from sythoria_tui.domain.errors import BudgetSpent, SythoriaError, Transient
 from sythoria_tui.domain.waiting import stop
 
 WAIT_SECONDS = 60
@@ -22,6 +22,7 @@ class PendingSummary:
         self._task: asyncio.Task[None] | None = None
         self._waited = False  # for this one, which is then not waited for again
         self._explained = False
+        self._put_off: Callable[[], Awaitable[Summary]] | None = None  # the last one, if its service was down
         self._wait: asyncio.Future[None] | None = None
 
     @property
@@ -41,9 +42,15 @@ class PendingSummary:
         return self._wait is not None
 
     def start(self, write: Callable[[], Awaitable[Summary]]) -> None:
-        self._task, self._waited = asyncio.create_task(self._write(write)), False
+        self._task, self._waited, self._put_off = asyncio.create_task(self._write(write)), False, None
         self._task.add_done_callback(lambda _: self._changed())
         self._changed()
+
+    def outage_ended(self) -> None:
+        """The run's own model was down too, so a summary that failed for that reason has not had its chance."""
+        if self._put_off:
+            self.failures = 0
+            self.start(self._put_off)
 
     async def wait(self) -> None:
         """The summary goes on when the wait ends first. The first wait that is long enough to notice is explained."""
@@ -74,7 +81,7 @@ class PendingSummary:
         if task:
             await stop(task)
             self._changed()
-        self.ready = None
+        self.ready = self._put_off = None
 
     async def _write(self, write: Callable[[], Awaitable[Summary]]) -> None:
         try:
@@ -83,6 +90,7 @@ class PendingSummary:
             pass
         except Exception as error:  # a host's provider may raise anything, and this must cost only quality
             self.failures += 1
+            self._put_off = write if isinstance(error, Transient) and error.lasts else None
             if self.failures == _FAILURES_ALLOWED:
                 reason = error if isinstance(error, SythoriaError) else repr(error)
                 await self._remark(

@@ -12,7 +12,16 @@ from sythoria_tui.context.summary_request import SummaryJob
 from sythoria_tui.context.tokens import count
 from sythoria_tui.context.view import definitions
 from sythoria_tui.domain.errors import ContextOverflow, ProviderError
-from sythoria_tui.domain.model import Completion, ReadyModel, ReasoningDelta, Request, TextDelta, Usage, Window
+from sythoria_tui.domain.model import (
+    Completion,
+    ReadyModel,
+    ReasoningDelta,
+    Request,
+    Retrying,
+    TextDelta,
+    Usage,
+    Window,
+)
 from sythoria_tui.domain.text import encodable
 
 _TRIES = 4
@@ -91,7 +100,11 @@ async def _ask(model: ReadyModel, request: Request, spent: Callable[[Usage], Non
                 if isinstance(chunk, TextDelta | ReasoningDelta):
                     written += len(chunk.text)
                     pieces.append(chunk.text if isinstance(chunk, TextDelta) else "")
-                elif isinstance(chunk, Completion):
+                elif isinstance(chunk, Retrying):
+                    if written:
+                        spent(_estimated(request, written, model))
+                    pieces, written = [], 0
+                else:
                     completion = chunk
     except asyncio.CancelledError:
         charged = True

@@ -61,6 +61,10 @@ class UserWords:
         self.stopped.update(self._of_turn)
         self._turn_ended = True
 
+    def dropped(self, message: UserMessage) -> None:
+        """If it is typed again, that one is quoted."""
+        self._texts.discard(message.text)
+
     def add(self, message: UserMessage) -> None:
         if message.pinned:
             self.pinned.append(message)
@@ -169,6 +173,8 @@ class View:
         first = group[0]
         self.dropped = self.dropped.union(group)
         self.kept = tuple(kept for kept in self.kept if kept != group)
+        if isinstance(message := self.between(first, first + 1)[0], UserMessage):
+            self.words.dropped(message)
         if leaves_a_line := by_user and first >= self.start:
             text = f"[The user took message #{first} out of the context. It needs no further work.]"
             self.items[first] = Item(NoteToModel(seq=first, text=text), Clip(of=first, text=text, fate="omitted"))

@@ -42,6 +42,33 @@ class ProviderError(SythoriaError):
     """A request that failed, after any retries."""
 
 
+class Transient(ProviderError):
+    """A failure that another try may mend."""
+
+    def __init__(
+        self,
+        message: str,
+        reason: str,
+        *,
+        retries: int,
+        wait: float | None = None,
+        shared: bool = False,
+        lasts: bool = True,
+        unreachable: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.retries = retries  # the quick ones
+        self.wait = wait  # as the service asked
+        self.shared = shared  # the service is busy, so every run should wait
+        self.lasts = lasts  # it may be an outage, which is worth waiting out
+        self.unreachable = unreachable  # so it holds for every model there
+
+    def saying(self, more: str) -> "Transient":
+        self.args = (f"{self} {more}",)
+        return self
+
+
 class ContextOverflow(ProviderError):
     """The request was larger than the model's window."""
 

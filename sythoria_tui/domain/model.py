@@ -120,7 +120,7 @@ class ReasoningDelta(Struct, frozen=True):
 
 
 class Retrying(Struct, frozen=True):
-    """A wait before another try. It voids the reasoning so far, and never follows a TextDelta."""
+    """A wait before another try. It voids the text and the reasoning so far."""
 
     seconds: float
     attempt: int
@@ -135,6 +135,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     usage: Usage | None = None
     opaque: Opaque | None = None
     detail: str = ""  # the service's reason for a refusal
+    interim: bool = False  # the model marked its words as a remark on the way, and not as its answer
 
 
 Chunk = TextDelta | ReasoningDelta | Retrying | Completion

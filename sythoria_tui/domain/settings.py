@@ -89,7 +89,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     trust: bool = False
     legacy_encoding: str = "windows-1252"  # of files that are not Unicode
     command_timeout: Seconds = 120
-    stall_timeout: Seconds = 300  # the longest silence from a model
+    stall_timeout: Seconds | None = None  # the longest wait for a model's next words; None goes by the server
+    outage_minutes: Annotated[float, Meta(ge=0, le=10_080)] = 60
     theme: str = "dark"
     bell: bool = True
     debug: bool = False

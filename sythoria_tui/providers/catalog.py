@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.domain.model import EFFORTS, Effort
+from sythoria_tui.providers.presets import Quirk
 from sythoria_tui.providers.transport import Transport
 from sythoria_tui.providers.wire.base import Json
 
@@ -41,6 +42,7 @@ class Facts(Struct, frozen=True):
     max_output: int | None = None
     vision: bool | None = None
     efforts: tuple[Effort, ...] = ()
+    quirks: dict[Quirk, bool] = {}  # those that it is said to have, or to lack
 
 
 async def list_models(transport: Transport) -> dict[str, Facts]:
@@ -142,7 +144,21 @@ def _facts_in(entry: Json) -> Facts:
     efforts = tuple(level for level in EFFORTS if level in (_at(entry, "reasoning.supported_efforts") or ()))
     if efforts and "none" not in efforts and not _at(entry, "reasoning.mandatory"):
         efforts = ("none", *efforts)
-    return Facts(_size(entry, *_WINDOW_FIELDS), output, _vision(entry), efforts)
+    facts = Facts(_size(entry, *_WINDOW_FIELDS), output, _vision(entry), efforts)
+    return _with_claudes_thinking(facts, entry) if _at(entry, "capabilities.thinking.types") else facts
+
+
+def _with_claudes_thinking(facts: Facts, entry: Json) -> Facts:
+    def has(capability: str) -> Any:
+        return _at(entry, f"capabilities.{capability}.supported")
+
+    if has("thinking.types.adaptive") is False:  # each effort then stands for a budget
+        return replace(facts, quirks={"no_thinking": True})
+    disabled, between_tools = has("thinking.types.disabled"), has("thinking.types.between_tools")
+    levels = tuple(level for level in EFFORTS if has(f"effort.{level}"))
+    off: tuple[Effort, ...] = ("none",) if levels and (disabled is not False or between_tools) else ()
+    quirks: dict[Quirk, bool] = {} if disabled is None else {"between_tools": not disabled and bool(between_tools)}
+    return replace(facts, efforts=off + levels, quirks=quirks)
 
 
 def _vision(entry: Json) -> bool | None:

@@ -1,9 +1,7 @@
-"""A provider over HTTP: its retries, and what it learns about each model from refusals."""
+"""A provider over HTTP: one try at a request, and what it learns about each model from refusals."""
 
 import asyncio
-import random
 import re
-import time
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing, suppress
 from functools import partial
@@ -11,11 +9,11 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, SythoriaError
+from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, SythoriaError, Transient
 from sythoria_tui.domain.model import Chunk, Completion, ModelInfo, Opaque, Prices, Request, Retrying, TextDelta, Window
 from sythoria_tui.providers import catalog, history, prices
 from sythoria_tui.providers.endpoint import Endpoint
-from sythoria_tui.providers.failures import Refusal, Transient, explain, reason_given
+from sythoria_tui.providers.failures import Refusal, explain, reason_given
 from sythoria_tui.providers.families import family_of
 from sythoria_tui.providers.presets import PRESETS, WireName
 from sythoria_tui.providers.reply import MISSHAPEN, Reply
@@ -36,7 +34,6 @@ _WIRES: dict[WireName, type[Exchange]] = {
 }
 _OLLAMA_SPEAKS = (PRESETS["custom"], PRESETS["openai"], PRESETS["anthropic"])
 _OPAQUE_VERSION = 1
-_FIRST_WAIT = 0.5
 _WINDOW_SECONDS = 4
 _IDENTIFY_SECONDS = 2
 _TEACHING_STATUSES = (200, 400, 404, 422, 500)
@@ -44,15 +41,11 @@ _SPOILED_REASONING = re.compile(r"signature|thinking|reasoning|encrypted.content
 
 
 class HttpProvider:
-    """One instance serves every run, so they all wait when the service asks one of them to."""
-
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._may_be_ollama = transport.endpoint.preset in _OLLAMA_SPEAKS and not transport.endpoint.is_usual
         self._unsupported: dict[str, Unsupported] = {}  # by model
         self._spoiled: set[int] = set()  # hashes of opaque data that the service refused
-        self._busy_until = 0.0
-        self._busy_reason = ""
 
     @property
     def endpoint(self) -> Endpoint:
@@ -62,36 +55,6 @@ class HttpProvider:
         await self._transport.aclose()
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        retries, retry_at, reason = 0, 0.0, ""
-        while True:
-            if reason or self._busy_until > time.monotonic():
-                async with aclosing(self._wait(retry_at, max(retries, 1), reason)) as waits:
-                    async for wait in waits:
-                        yield wait
-            answering = False
-            try:
-                async with aclosing(self._try(request)) as chunks:
-                    async for chunk in chunks:
-                        answering = answering or isinstance(chunk, TextDelta)
-                        yield chunk
-                return
-            except Transient as failure:
-                pause = _FIRST_WAIT * 2**retries * random.uniform(1, 1.25) if failure.wait is None else failure.wait
-                retries, retry_at, reason = retries + 1, time.monotonic() + pause, failure.reason
-                if answering or retries > failure.retries:
-                    raise ProviderError(str(failure)) from None
-                if failure.shared and retry_at > self._busy_until:
-                    self._busy_until, self._busy_reason = retry_at, reason
-
-    async def _wait(self, until: float, attempt: int, reason: str) -> AsyncGenerator[Retrying, None]:
-        while True:
-            until = max(until, self._busy_until)
-            yield Retrying(round(max(0, until - time.monotonic()), 2), attempt, reason or self._busy_reason)
-            await asyncio.sleep(until - time.monotonic())
-            if self._busy_until <= until:  # no other run was told to wait longer meanwhile
-                return
-
-    async def _try(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """Puts the request differently for as long as a refusal shows how."""
         await self._identify()
         endpoint, unsupported = self.endpoint, self._unsupported_by(request.model)
@@ -101,7 +64,7 @@ class HttpProvider:
             origin = f"{_OPAQUE_VERSION} {wire} {endpoint.name} {endpoint.url.hostname} {request.model}"
             used, last = frozenset(unsupported.quirks), None
             sent = history.fitted(unsupported.admit(request), wire, used, partial(self._is_readable, origin))
-            reply = Reply(self._transport, _WIRES[wire](sent, used), lane.path)
+            reply = Reply(self._transport, _WIRES[wire](sent, used), lane)
             try:
                 async with aclosing(reply.deltas()) as deltas:
                     async for delta in deltas:
@@ -109,6 +72,10 @@ class HttpProvider:
                         yield delta
                 break
             except Refusal as refusal:
+                if refusal.is_of_policy:
+                    detail = " ".join(map(self._transport.quote, (refusal.message, refusal.explanation)))
+                    yield Completion(stop="refused", detail=detail.strip())
+                    return
                 error, said = await self._explained(refusal, sent), reason_given(refusal, self._transport.quote)
                 if isinstance(last, TextDelta):
                     raise error from None
@@ -135,7 +102,7 @@ class HttpProvider:
         return self._unsupported[model]
 
     def _is_readable(self, origin: str, opaque: Opaque) -> bool:
-        return opaque.origin == origin and not (self._spoiled and _hash(opaque) in self._spoiled)
+        return _reader(opaque.origin) == _reader(origin) and not (self._spoiled and _hash(opaque) in self._spoiled)
 
     def _spoil(self, refusal: Refusal, sent: Request) -> bool:
         """Whether it was the reasoning sent back that was refused. That is then left out for good."""
@@ -176,10 +143,8 @@ class HttpProvider:
     async def window(self, model: str, size: int | None = None) -> Window | None:
         """`size` is the user's own. It replaces the window and the price step, but not the model's other limits."""
         facts = await self._facts(model, sized=bool(size))
-        family, table, unsupported = family_of(model), self.endpoint.preset.priced_as, self._unsupported_by(model)
-        unsupported.efforts = facts.efforts or unsupported.efforts
-        if facts.vision is False:
-            unsupported.sight.lacks_vision()
+        family, table = family_of(model), self.endpoint.preset.priced_as
+        self._unsupported_by(model).told(facts)
         max_output = facts.max_output or family.max_output
         if size:
             return Window(size, "configured", max_output, facts.vision)
@@ -244,6 +209,12 @@ async def _quietly(lookup: Awaitable[catalog.Facts | None]) -> catalog.Facts | N
     with suppress(Refusal, SythoriaError, *MISSHAPEN):
         return await lookup
     return None
+
+
+def _reader(origin: str) -> str:
+    """Some Claude models read each other's thinking, and Messages itself drops what one cannot."""
+    service, _, model = origin.rpartition(" ")
+    return service if "messages " in service and "claude" in model else origin
 
 
 def _hash(opaque: Opaque) -> int:

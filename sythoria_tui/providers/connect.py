@@ -32,7 +32,8 @@ async def connect(settings: Settings, name: str) -> "HttpProvider":
 async def connect_to(preset_name: str, base_url: str, key: str | None, settings: Settings) -> "HttpProvider":
     """A server that the settings do not name, with this key and no other."""
     extra_body = settings.extra_body if settings.provider == "local" else {}
-    endpoint = Endpoint(name=preset_name, preset=PRESETS[preset_name], url=parse_url(base_url), extra_body=extra_body)
+    preset, url = PRESETS[preset_name], parse_url(base_url)
+    endpoint = Endpoint(name=preset_name, preset=preset, url=url, extra_body=extra_body, may_return=False)
     return await asyncio.to_thread(_build, endpoint, key or "", settings)
 
 

@@ -28,9 +28,17 @@ def usual_address(provider: str) -> tuple[str, str]:
     return address(variable(name)), name
 
 
-def claude_address(provider: str) -> str:
-    """Where the environment says that a cloud serves Claude, which is often not where its other models are."""
-    return _vertex_at(*(names[::-1] for names in _VERTEX_VARIABLES)) if provider == "vertex" else ""
+def lane_address(host: str, usual: str, is_given: bool) -> str:
+    """Where a cloud serves some of its models, if not at its `usual` address. `is_given`: a setting named that."""
+    if host == "foundry":  # the same resource, under the name that has Claude
+        return re.sub(
+            r"^(https://[^/]+)\.(?:openai|cognitiveservices)(?=\.azure\.com(?:/|$))", r"\1.services.ai", usual
+        )
+    if host == "bedrock_runtime":
+        return re.sub(
+            r"^https://bedrock-mantle(\.[a-z0-9-]+)\.api\.aws", r"https://bedrock-runtime\1.amazonaws.com", usual
+        )
+    return "" if is_given else _vertex_at(*(names[::-1] for names in _VERTEX_VARIABLES))
 
 
 def usual_headers(provider: str) -> dict[str, str]:
@@ -52,6 +60,8 @@ def _anthropic(base: str) -> str:
 
 
 def _azure(endpoint: str) -> str:
+    resource = "" if endpoint else _host_label("ANTHROPIC_FOUNDRY_RESOURCE", kind="resource")
+    endpoint = endpoint or variable("ANTHROPIC_FOUNDRY_BASE_URL") or (resource and f"{resource}.services.ai.azure.com")
     endpoint = _AZURE_TARGET.sub("", endpoint)
     return f"https://{endpoint}" if endpoint and "://" not in endpoint else endpoint
 
@@ -74,22 +84,22 @@ def _ollama(host: str) -> str:
 
 
 def _bedrock(_: str) -> str:
-    region = _region("AWS_REGION", "AWS_DEFAULT_REGION")
+    region = _host_label("AWS_REGION", "AWS_DEFAULT_REGION")
     return region and f"https://bedrock-mantle.{region}.api.aws"
 
 
 def _vertex_at(projects: tuple[str, ...], regions: tuple[str, ...]) -> str:
-    project, place = variable(*projects), _region(*regions) or "global"
+    project, place = variable(*projects), _host_label(*regions) or "global"
     hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
     host = hosts.get(place, f"{place}-aiplatform")
     return project and f"https://{host}.googleapis.com/v1/projects/{project}/locations/{place}"
 
 
-def _region(*names: str) -> str:
+def _host_label(*names: str, kind: str = "region") -> str:
     """It becomes part of the host that the key goes to."""
     name = next(filter(variable, names), "")
     if not re.fullmatch("[a-z0-9-]*", region := variable(name).lower()):
-        raise UsageError(f"{name} is not the name of a region. It has only letters, digits and hyphens.")
+        raise UsageError(f"{name} is not the name of a {kind}. It has only letters, digits and hyphens.")
     return region
 
 

@@ -3,6 +3,7 @@
 import difflib
 import ipaddress
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
@@ -11,8 +12,8 @@ from msgspec import Struct
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.settings import ProviderSettings, Settings
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.providers.conventions import claude_address, usual_address, usual_headers, variable
-from sythoria_tui.providers.presets import PRESETS, Preset, provider_names
+from sythoria_tui.providers.conventions import lane_address, usual_address, usual_headers, variable
+from sythoria_tui.providers.presets import PRESETS, Lane, Preset, provider_names
 
 _PASTED_ROUTE = re.compile(r"/(?:chat/completions|responses|messages|models|api/chat)$")
 
@@ -21,12 +22,13 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     name: str
     preset: Preset
     url: SplitResult
-    lane_urls: dict[str, SplitResult] = {}  # by a lane's path, for those that are served elsewhere
+    lane_urls: dict[Lane, SplitResult] = {}  # for those that are served elsewhere
     key_env: str | None = None
     key_command: str | None = None
     headers: dict[str, str] = {}  # with their ${VARIABLES} as written
     extra_body: dict[str, Any] = {}
     priced_as: str | None = None  # none for a server that merely speaks like a service
+    may_return: bool = True  # once it is gone; the built-in model's server does not
 
     @property
     def origin(self) -> str:
@@ -52,6 +54,16 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     def is_loopback(self) -> bool:
         return _is_loopback(self.url.hostname or "")
 
+    @property
+    def is_self_hosted(self) -> bool:
+        """Whether it is a server that people run themselves, or on their own network."""
+        host = self.url.hostname or ""
+        with suppress(ValueError):
+            if not ipaddress.ip_address(host).is_global:
+                return True
+        is_near = "." not in host or host.endswith(".local")
+        return is_near or (self.preset.base_url is not None and not self.preset.hosted and host != "ollama.com")
+
 
 def resolve(settings: Settings, name: str) -> Endpoint:
     if name not in PRESETS and name not in settings.providers:
@@ -68,14 +80,14 @@ def resolve(settings: Settings, name: str) -> Endpoint:
     if owner and (preset is PRESETS["custom"] or (name == "openai" and not own.like)):
         preset = owner
     lender = PRESETS[name] if name in PRESETS and name != "custom" else owner
-    claude = "" if base_url else claude_address(name)
+    elsewhere = {lane: lane_address(lane.host, url.geturl(), bool(base_url)) for lane in preset.lanes if lane.host}
     top = settings if chosen else Settings()
     key_env, key_command = _key_source((top, own), lender)
     return Endpoint(
         name=name,
         preset=preset,
         url=url,
-        lane_urls={preset.lane("claude").path: parse_url(claude)} if claude else {},
+        lane_urls={lane: parse_url(address) for lane, address in elsewhere.items() if address},
         key_env=key_env,
         key_command=key_command,
         headers=usual_headers(name) | own.headers,

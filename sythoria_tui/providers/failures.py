@@ -8,12 +8,10 @@ from typing import Any
 
 import msgspec
 
-from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported
+from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported, Transient
 from sythoria_tui.domain.model import Request
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.frames import parse_json
-
-_LONGEST_WAIT = 300
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:
@@ -43,6 +41,10 @@ _BILLING = any_of(
     r"insufficient[_ ](?:quota|balance|credits)|credit[_ ]balance|spend_limit|billing_(?:error|hard_limit|not_active)",
     r"specified (?:api|workspace api) usage limits|PerDay",
 )
+_POLICY = any_of(
+    r'"code":"(?:(?:cyber|bio)_policy|(?:misalignment|content)_policy_violation|content_filter)"',
+    r'(?s:^(?=.*"code":"invalid_prompt").*(?:flagged|usage polic|safety reasons))',
+)
 _BAD_KEY = any_of(r"api[_ ]key[_ ](?:not valid|invalid|expired)|(?:valid|incorrect)[_ ]api[_ ]key|authentication_error")
 _NO_TOOLS = any_of(
     r"(?:not|n't) support (?:tool|function)|(?:tools?|tool (?:use|calling)|function calling)\W{1,2}(?:is |are )?not "
@@ -53,21 +55,15 @@ _NO_MODEL = any_of(
     r"(?:unknown|invalid|no such|not a valid)[_ ]model|model.{0,120}?(?:not (?:found|exist))|\"model: ",
 )
 _UNSERVED = any_of(r"no endpoints found")  # OpenRouter has nobody who serves such a request
-_PASSING = any_of(r"overloaded|rate[_ ]?limit|server_error|api_error|timeout|unavailable|tool_use_failed|try again")
+_LIMITED = any_of(r"rate[_ ]?limit|slow_down")
+_PASSING = any_of(_LIMITED.pattern, r"overloaded|server_error|api_error|timeout|unavailable|tool_use_failed|try again")
+_BAD_CALL = any_of(r"tool_use_failed|invalid tool call|failed to parse (?:tool call|input)|error parsing tool call")
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|[hms])[a-z]*", re.IGNORECASE)
+_WAIT_IN_WORDS = any_of(rf"(?:try again|retry) (?:in|after) ((?:{_SPAN.pattern} ?){{1,3}})")
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 _RETRY_DELAY = re.compile(r'"retryDelay":"([\d.]{1,12})s"')
 _HTML = re.compile(r"\s*<")
 _TITLE = re.compile(r"<title[^>]{0,100}>([^<]{1,200})", re.IGNORECASE)
-
-
-class Transient(ProviderError):
-    """A failure that another try may mend."""
-
-    def __init__(self, message: str, reason: str, *, retries: int, wait: float | None = None, shared: bool = False):
-        super().__init__(message)
-        self.reason = reason
-        self.retries = retries
-        self.wait = wait  # as the server asked
-        self.shared = shared  # the service is busy, so every run should wait
 
 
 class Refusal(Exception):
@@ -85,12 +81,18 @@ class Refusal(Exception):
             body["error"].pop("failed_generation", None)  # the model's own words, which could read like any error
         self.text = (body if isinstance(body, str) else msgspec.json.encode(body).decode())[:16_000]
         self.message = _message_in(body) or self.text
+        self.explanation = _explanation_in(body)
         code = re.search(r'"(?:code|status_code)":"?([45]\d\d)\b', self.text)
         self.status = int(code[1]) if code and status == 200 else status
 
     @property
     def is_wrong_route(self) -> bool:
         return self.status in (404, 405) and not any(why.search(self.text) for why in (_NO_MODEL, _NO_TOOLS, _UNSERVED))
+
+    @property
+    def is_of_policy(self) -> bool:
+        """Whether the service blocked what was said, which is a refusal by its model in all but form."""
+        return bool(_POLICY.search(self.text))
 
     @property
     def is_stale_key(self) -> bool:
@@ -108,8 +110,10 @@ class Refusal(Exception):
         for value, scale in ((self.headers.get("retry-after-ms", ""), 1000), (after, 1)):
             if re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
                 return float(value) / scale
-        date = email.utils.parsedate_tz(after)
-        return max(0, email.utils.mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None
+        if (date := email.utils.parsedate_tz(after)) and date[0] < 10_000:
+            return max(0, email.utils.mktime_tz(date) - time.time())
+        said = _WAIT_IN_WORDS.search(self.message)  # inside a stream there are no headers
+        return sum(float(n) * _SECONDS[unit.lower()] for n, unit in _SPAN.findall(said[1])) if said else None
 
 
 def reason_given(refusal: Refusal, quote: Callable[[str], str]) -> str:
@@ -171,15 +175,15 @@ def _may_pass(refusal: Refusal) -> bool:
     return refusal.status in (408, 409, 429) or refusal.status >= 500 or "tool_use_failed" in refusal.text
 
 
-def _transient(refusal: Refusal, who: str, said: str) -> ProviderError:
-    wait = refusal.wait
-    if wait is not None and wait > _LONGEST_WAIT:
-        return ProviderError(f"{who} asks for a wait of {wait / 60:,.0f} minutes ({said}). Try again then.")
-    limited = refusal.status == 429 or "rate_limit" in refusal.text
-    busy = limited or refusal.status in (503, 529) or "overloaded" in refusal.text
+def _transient(refusal: Refusal, who: str, said: str) -> Transient:
+    wait, text = refusal.wait, refusal.text
+    limited = refusal.status == 429 or bool(_LIMITED.search(text))
+    busy = limited or refusal.status in (503, 529) or "overloaded" in text.lower()
     reason = "rate limit" if limited else "server busy" if busy else "server error"
     message = f"{who} could not answer ({said}). Try again later, or choose another model with :model."
-    return Transient(message, reason, retries=5 if busy else 3, wait=wait, shared=busy or wait is not None)
+    retries = 7 if limited and wait is None else 5 if busy else 3  # seven pauses outlast a limit for one minute
+    lasts = not _BAD_CALL.search(text)
+    return Transient(message, reason, retries=retries, wait=wait, shared=busy or wait is not None, lasts=lasts)
 
 
 def number_in(pattern: re.Pattern[str], text: str) -> int | None:
@@ -190,6 +194,12 @@ def number_in(pattern: re.Pattern[str], text: str) -> int | None:
 def without_name(text: str, model: str) -> str:
     """A word of a model's name, as in mistral-medium or llama-vision, says nothing of what was refused."""
     return re.sub(rf"\b{re.escape(model)}\b", "", text)
+
+
+def _explanation_in(body: Any) -> str:
+    for key in ("error", "misalignment", "detailed_explanation"):
+        body = body.get(key, body) if isinstance(body, dict) else None
+    return body if isinstance(body, str) else ""
 
 
 def _message_in(body: Any, depth: int = 0) -> str:

@@ -61,7 +61,9 @@ async def key_from_command(endpoint: Endpoint, settings: Settings) -> str:
     subject = f"The key_command of provider {endpoint.name}"
     if endpoint.key_command == endpoint.preset.key_command:
         subject += f" ({endpoint.key_command})"  # the user's own could hold a key
-    output = await printed_by(endpoint.key_command or "", subject, min(_COMMAND_SECONDS, settings.stall_timeout))
+    output = await printed_by(
+        endpoint.key_command or "", subject, min(_COMMAND_SECONDS, settings.stall_timeout or _COMMAND_SECONDS)
+    )
     key = output.strip().strip(_AROUND_A_KEY).removeprefix("Bearer ")
     if not _KEY.fullmatch(key):
         fault = "more than a key" if key else "nothing"

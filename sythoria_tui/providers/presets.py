@@ -20,6 +20,9 @@ Quirk = Literal[
     "calls_unasked",  # fails when its model calls a tool that it was told not to
     "no_thinking",  # refuses a request to show its reasoning, or for Claude, adaptive thinking
     "no_display",  # takes adaptive thinking, but no word on how to show it
+    "notes_in_thinking",  # Claude writes what it tells the user between calls as thinking blocks
+    "between_tools",  # its name for thinking that is off
+    "no_eager_input",  # refuses to be asked for a call's arguments as they are written
     "effort_in_config",  # takes Gemini's effort only inside the thinking_config that asks for its thoughts
     "hidden_thoughts",  # shows Gemini's reasoning only when asked
     "reasoning_format",  # leaves reasoning in the text unless told not to
@@ -46,6 +49,8 @@ class Lane(Struct, frozen=True):
     efforts: tuple[Effort, ...] = ()  # all that any of its models takes; empty where only a model can say
     models: str = ""  # a pattern for their names
     path: str = ""  # below the cloud's address
+    host: Literal["", "vertex_claude", "foundry", "bedrock_runtime"] = ""  # where that is not the cloud's usual one
+    key_header: str = ""  # for a key that is no Bearer token
 
 
 class Preset(Struct, frozen=True, kw_only=True):
@@ -75,6 +80,7 @@ def _chat(*quirks: Quirk, efforts: tuple[Effort, ...] = ()) -> tuple[Lane]:
 
 _CLAUDE_EFFORTS: tuple[Effort, ...] = ("none", "low", "medium", "high", "xhigh", "max")
 _GEMINI_EFFORTS: tuple[Effort, ...] = ("none", "minimal", "low", "medium", "high", "xhigh")
+_PROFILE = r"^(?:global|us|us-gov|eu|apac|au|ca|in|jp)\."  # of an inference profile, which only bedrock-runtime knows
 _GEMINI: tuple[Quirk, ...] = ("signature_required", "hidden_thoughts")
 
 PRESETS = {
@@ -153,8 +159,11 @@ PRESETS = {
     "azure": Preset(
         label="Azure OpenAI",
         hosts=r".+\.(?:openai\.azure|cognitiveservices\.azure|services\.ai\.azure)\.com",
-        lanes=(Lane("responses", ("cache_key",), path="/openai/v1"),),
-        key_envs=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        lanes=(
+            Lane("messages", (), _CLAUDE_EFFORTS, "(?i)claude", "/anthropic/v1", "foundry", "x-api-key"),
+            Lane("responses", ("cache_key",), path="/openai/v1"),
+        ),
+        key_envs=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"),
         hosted=True,
         priced_as="azure",
         windows=(),
@@ -162,8 +171,19 @@ PRESETS = {
     ),
     "bedrock": Preset(
         label="Bedrock",
-        hosts=r"bedrock-mantle\.[a-z0-9-]+\.api\.aws",
+        hosts=r"bedrock-mantle\.[a-z0-9-]+\.api\.aws|bedrock-runtime\.[a-z0-9-]+\.amazonaws\.com",
         lanes=(
+            Lane(
+                "messages",
+                (),
+                _CLAUDE_EFFORTS,
+                rf"{_PROFILE}anthropic",
+                "/anthropic/v1",
+                "bedrock_runtime",
+                "x-api-key",
+            ),
+            Lane("responses", models=rf"{_PROFILE}openai\.gpt-\d", path="/openai/v1", host="bedrock_runtime"),
+            Lane("chat", models=_PROFILE, path="/openai/v1", host="bedrock_runtime"),
             Lane("messages", efforts=_CLAUDE_EFFORTS, models=r"anthropic\.|claude", path="/anthropic/v1"),
             Lane("responses", models=r"openai\.gpt-\d", path="/openai/v1"),
             Lane("chat", path="/v1"),
@@ -177,7 +197,7 @@ PRESETS = {
         label="Vertex AI",
         hosts=r"(?:[a-z0-9-]+-)?aiplatform(?:\.[a-z]+\.rep)?\.googleapis\.com",
         lanes=(
-            Lane("vertex_messages", efforts=_CLAUDE_EFFORTS, models="claude", path="/publishers/anthropic/models"),
+            Lane("vertex_messages", (), _CLAUDE_EFFORTS, "claude", "/publishers/anthropic/models", "vertex_claude"),
             Lane("chat", (*_GEMINI, "publisher_in_name"), _GEMINI_EFFORTS, "gemini", "/endpoints/openapi"),
             Lane("chat", path="/endpoints/openapi"),
         ),

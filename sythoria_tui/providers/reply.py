@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import httpx
 
-from sythoria_tui.domain.errors import ContextOverflow
+from sythoria_tui.domain.errors import ContextOverflow, Transient
 from sythoria_tui.domain.model import Completion, Opaque, ReasoningDelta, TextDelta
 from sythoria_tui.providers.endpoint import merged
-from sythoria_tui.providers.failures import Refusal, Transient
+from sythoria_tui.providers.failures import Refusal
 from sythoria_tui.providers.frames import END, FrameSplitter, parse_json
+from sythoria_tui.providers.presets import Lane
 from sythoria_tui.providers.transport import Transport
 from sythoria_tui.providers.wire.base import Exchange, arguments_of
 
@@ -21,7 +22,7 @@ _DRAIN_SECONDS = 0.05
 
 
 class Reply:
-    def __init__(self, transport: Transport, exchange: Exchange, lane: str) -> None:
+    def __init__(self, transport: Transport, exchange: Exchange, lane: Lane) -> None:
         self._transport = transport
         self._exchange = exchange
         self._lane = lane
@@ -34,7 +35,7 @@ class Reply:
         splitter = FrameSplitter(json_lines=exchange.json_lines)
         body = await asyncio.to_thread(exchange.body) if exchange.request.image_keys else exchange.body()
         body = merged(body, self._transport.endpoint.extra_body)
-        async with self._transport.open(exchange.route, body, lane=self._lane) as response:
+        async with self._transport.open(exchange.route, body, lane=self._lane, betas=exchange.betas) as response:
             pieces = response.aiter_bytes()
             while not exchange.ended:
                 piece = await self._next(pieces)
@@ -65,22 +66,23 @@ class Reply:
             calls if request.allow_calls else (),
             self._transport.quote(exchange.detail) if exchange.detail else "",
         )
-        return Completion(calls=calls, stop=stop, usage=usage, opaque=opaque, detail=detail)
+        return Completion(
+            calls=calls, stop=stop, usage=usage, opaque=opaque, detail=detail, interim=exchange.is_interim
+        )
 
     async def _next(self, pieces: AsyncIterator[bytes]) -> bytes | None:
-        since, patience = time.monotonic(), self._transport.stall_timeout - self._silence
+        since, patience = time.monotonic(), self._transport.longest_stall - self._silence
         try:
-            try:
-                if patience <= 0:  # a timeout alone would never fire while keep-alives lie ready
-                    raise TimeoutError
-                async with asyncio.timeout(patience):
-                    return await anext(pieces, None)
-            except TimeoutError:
-                raise httpx.ReadTimeout("only keep-alives came") from None
-        except httpx.RequestError:
-            if self._exchange.stop is None:
-                raise
-            return None  # the answer is whole, and at most its usage is lost
+            if patience <= 0:  # a timeout alone would never fire while keep-alives lie ready
+                raise TimeoutError
+            async with asyncio.timeout(patience):
+                return await anext(pieces, None)
+        except (httpx.RequestError, TimeoutError) as error:
+            if self._exchange.stop is not None:
+                return None  # the answer is whole, and at most its usage is lost
+            if isinstance(error, TimeoutError):
+                raise self._transport.stalled(self._transport.longest_stall) from None
+            raise
         finally:
             self._silence += time.monotonic() - since
 
@@ -106,7 +108,9 @@ class Reply:
         return None
 
     def _read_last(self, splitter: FrameSplitter) -> Exception | None:
-        failure = self._read(splitter.finish())
+        has_begun, failure = self._has_frames, self._read(splitter.finish())
+        if has_begun and isinstance(failure, Transient):  # the stream ended within a frame, so it was cut
+            failure = None
         if not self._has_frames and (body := splitter.unframed.strip()):
             failure = self._read([body])
             if self._exchange.stop is None:
@@ -126,4 +130,4 @@ class Reply:
 
     def _unreadable(self) -> Transient:
         message = f"{self._who} sent a reply that is cut off or malformed. Try again, or check --provider."
-        return Transient(message, "unreadable reply", retries=1)
+        return Transient(message, "unreadable reply", retries=1, lasts=False)

@@ -1,8 +1,8 @@
 """Which images a model takes, as far as its server and its refusals have shown."""
 
-from sythoria_tui.domain.errors import ImagesUnsupported, ProviderError
+from sythoria_tui.domain.errors import ImagesUnsupported, ProviderError, Transient
 from sythoria_tui.domain.model import Request
-from sythoria_tui.providers.failures import Refusal, Transient, any_of, without_name
+from sythoria_tui.providers.failures import Refusal, any_of, without_name
 
 _NO_VISION = any_of(
     r"image_url is only supported|support (?:image|vision|multimodal)|not a multimodal|required for image input",

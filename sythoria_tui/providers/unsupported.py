@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import EffortUnsupported, TemperatureUnsupported
 from sythoria_tui.domain.model import EFFORTS, Effort, Request
+from sythoria_tui.providers.catalog import Facts
 from sythoria_tui.providers.failures import Refusal, any_of, number_in, without_name
 from sythoria_tui.providers.families import family_of
 from sythoria_tui.providers.presets import Lane, Quirk, WireName
@@ -28,6 +29,7 @@ _QUIRK_SIGNS: dict[Quirk, str] = {
     r"|reasoning.summar|parameter: 'reasoning|encrypted content is not supported|(?<!custom .)thinking_config"
     r"|include_thoughts|reasoning_format",
     "no_display": r"thinking\.(?:adaptive\.)?display",
+    "no_eager_input": r"eager_input_streaming",
     "effort_in_config": r"reasoning_effort.{0,20} custom .thinking_config",
     "no_think_levels": r"think value.{0,20} is not supported",
     "reasoning_required": r"reasoning_content.{0,80}(?:must be passed|missing)|missing.{0,10}reasoning_content",
@@ -37,7 +39,11 @@ _OUTPUT_LIMIT = any_of(
     r"supports at most <N> completion|max_tokens: \d+ > <N>|range of max_tokens (?:is|should be) \[1, <N>",
     r"max_(?:completion_|output_)?tokens\W{0,3} must be less than or equal to \W?<N>",
 )
-_ALWAYS_THINKS = any_of(r"thinking.{0,40}disabled|reasoning is mandatory|cannot be disabled")
+_ALWAYS_THINKS = any_of(
+    r"thinking.{0,80}disabled|disabled.{0,80}thinking|between_tools|reasoning is mandatory|cannot be disabled",
+    r"turn(?:ed|ing)? (?:thinking off|off thinking)|thinking.{0,40}turned off",
+)
+_NO_NOTES = any_of(r"thinking\.(?:adaptive\.)?display|thinking-display-updates|anthropic.beta|invalid beta")
 _EFFORT = any_of(r"effort|think value|support thinking|thinking.?(?:level|type)|budget_tokens|output_config")
 _WANTS_RESPONSES = any_of(r"(?:use|only supported in|only available in) (?:the )?/?(?:v1/)?responses")
 _LACKS_RESPONSES = any_of(r"(?:not support|unsupported|not available).{0,40}responses|operation is unsupported")
@@ -47,8 +53,8 @@ class Unsupported:
     def __init__(self, model: str, lane: Lane) -> None:
         self.wire: WireName = lane.wire
         self.quirks = set(lane.quirks)
-        if lane.wire.endswith("messages") and not family_of(model).adaptive:
-            self.quirks.add("no_thinking")
+        if lane.wire.endswith("messages"):
+            self.quirks.update(family_of(model).quirks)
         self.efforts: Collection[Effort] = lane.efforts or EFFORTS
         self.sight = Sight(model)
         self.allowance: int | None = None  # the largest request that the account may make
@@ -56,6 +62,13 @@ class Unsupported:
         self._max_output: int | None = None
         self._effort_faults: dict[Effort, EffortUnsupported] = {}
         self._temperature_faults: dict[Effort | None, str] = {}  # many refuse one only while they reason
+
+    def told(self, facts: Facts) -> None:
+        self.efforts = facts.efforts or self.efforts
+        if self.wire.endswith("messages"):
+            self.quirks = {quirk for quirk in (*self.quirks, *facts.quirks) if facts.quirks.get(quirk, True)}
+        if facts.vision is False:
+            self.sight.lacks_vision()
 
     def admit(self, request: Request) -> Request:
         """Raises for a setting that the model is known to refuse."""
@@ -80,6 +93,15 @@ class Unsupported:
             self._temperature_faults[effort] = f"{self._model} refuses a temperature of {sent.temperature:g} ({said})."
         elif (limit := number_in(_OUTPUT_LIMIT, text)) and limit < sent.max_output:
             self._max_output = limit
+        elif (
+            effort == "none"
+            and "between_tools" in text
+            and self.wire.endswith("messages")
+            and "between_tools" not in used
+        ):
+            self.quirks.add("between_tools")
+        elif "notes_in_thinking" in used and _NO_NOTES.search(text):
+            self.quirks.discard("notes_in_thinking")
         elif effort == "none" and _ALWAYS_THINKS.search(text):
             self._refuse_effort("none", said, self._named_levels(text) | {"none"})
         elif shown:

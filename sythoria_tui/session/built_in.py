@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from sythoria_tui.domain.errors import StoreError
 from sythoria_tui.domain.model import ReadyModel, Window
 from sythoria_tui.domain.progress import Progress
@@ -18,14 +16,13 @@ if TYPE_CHECKING:
     from sythoria_tui.providers.local.launch import LocalServer
 
 _DEFAULT_KEY = "built-in model"
-_LONGEST_SILENCE = 3600  # a laptop reads a long prompt slowly, and requests wait their turn
 
 
 class BuiltIn:
     def __init__(
         self, settings: Settings, store: Store, notify: Callable[[str], None], confirm: Callable[[str], Awaitable[bool]]
     ) -> None:
-        self._settings = replace(settings, stall_timeout=max(settings.stall_timeout, _LONGEST_SILENCE))
+        self._settings = settings
         self._store, self._notify, self._confirm = store, notify, confirm
         self._running: dict[str, tuple[LocalServer, ReadyModel]] = {}
         self._closing = AsyncExitStack()

@@ -27,7 +27,7 @@ class Host:
         yield sy.Completion(usage=next(self._usages, None))
 
 
-@pytest.mark.parametrize(("window", "output"), [(Window(8192), 2048), (Window(10**6, max_output=128_000), 32_000)])
+@pytest.mark.parametrize(("window", "output"), [(Window(8192), 2048), (Window(10**6, max_output=128_000), 64_000)])
 def test_the_answer_gets_a_quarter_up_to_a_limit(window, output):
     assert Budget(window, has_tools=True).output == output
 

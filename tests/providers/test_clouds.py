@@ -155,7 +155,7 @@ def test_claude_on_vertex_has_variables_of_its_own(export):
 
 async def test_a_model_that_a_cloud_serves_elsewhere_is_asked_there(server, other_server, open_provider, monkeypatch):
     monkeypatch.setattr("sythoria_tui.providers.endpoint.usual_address", lambda _: (f"{server.url}/gemini", ""))
-    monkeypatch.setattr("sythoria_tui.providers.endpoint.claude_address", lambda _: other_server.url + PLACE)
+    monkeypatch.setattr("sythoria_tui.providers.endpoint.lane_address", lambda *_: other_server.url + PLACE)
     route = f"{PLACE}/publishers/anthropic/models/claude-opus-5:streamRawPredict"
     other_server.routes[route] = MessagesService(other_server).answer
     server.routes["/gemini/endpoints/openapi/chat/completions"] = ChatService(server).answer

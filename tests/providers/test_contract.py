@@ -9,7 +9,7 @@ import pytest
 from sythoria_tui.domain.errors import ContextOverflow, ProviderError
 from sythoria_tui.domain.model import Message, Opaque, TextDelta, ToolCall
 from tests.support.loopback import Answer
-from tests.support.services import SERVICES, Turn, hear, request
+from tests.support.services import SERVICES, Turn, hear, request, retried
 
 ASK = Message("user", "Read both.")
 
@@ -88,7 +88,7 @@ async def test_a_stream_without_a_finish_is_a_failure_and_never_doubles_text(ser
     server.routes[service.path] = Answer(service.unfinished(Turn("Half")), then=then)
     chunks = []
     with pytest.raises(ProviderError, match=r"cut its reply off|broke"):
-        async for chunk in provider.stream(request()):
+        async for chunk in retried(provider).stream(request()):
             chunks.append(chunk)
     assert "".join(chunk.text for chunk in chunks) == "Half"
     assert len(server.posts) == 1

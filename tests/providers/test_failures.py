@@ -1,4 +1,3 @@
-import asyncio
 import email.utils
 import time
 
@@ -7,7 +6,7 @@ import pytest
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported
 from sythoria_tui.domain.model import Retrying
 from tests.support.loopback import Answer
-from tests.support.services import ChatService, hear, request
+from tests.support.services import ChatService, hear, request, retried
 
 CHAT = ChatService.path
 MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
@@ -125,19 +124,21 @@ async def test_a_server_that_is_down_is_named(server, open_provider):
         lambda: error(503, "Loading.", {"retry-after": "1", "retry-after-ms": "99999.5"}),
         lambda: error(429, "Slow down.", {"retry-after": email.utils.formatdate(time.time() + 100, usegmt=True)}),
         lambda: error(429, "Slow down.", details=[{"retryDelay": "100s"}]),
+        lambda: error(429, "Rate limit reached. Please try again in 1m39.5s."),
+        lambda: error(429, "Please retry after 100 seconds."),
+        lambda: error(200, "Please try again in 99500ms. Visit the docs.", code="rate_limit_exceeded"),
+        lambda: error(200, "Try again in 100 seconds.", code="slow_down"),
     ],
 )
 async def test_every_run_waits_as_long_as_the_service_asked_one_to(server, open_provider, make):
     server.routes[CHAT] = make()
-    provider = await open_provider()
+    provider = retried(await open_provider())
     streams = [provider.stream(request()) for _ in range(2)]
     for stream in streams:
         wait = await anext(stream)
         assert isinstance(wait, Retrying) and 80 < wait.seconds <= 100
-        waiting = asyncio.ensure_future(anext(stream))
-        await asyncio.sleep(0)
-        waiting.cancel()
-        await asyncio.wait([waiting])
+    for stream in streams:
+        await stream.aclose()
     assert len(server.posts) == 1
 
 

@@ -27,6 +27,8 @@ MODELS = [
     ("openai", "gpt-5.1-codex-max", Gpt(f"{USUAL} xhigh"), f"low low {USUAL} xhigh xhigh"),
     ("openai", "gpt-4.1", Gpt("", "none"), "- - - - - - -"),
     ("anthropic", "claude-opus-5-5", Claude(CLAUDE), f"low low {CLAUDE}"),
+    ("anthropic", "claude-sonnet-5-5", Claude(f"none {CLAUDE}", off="between_tools"), f"none low {CLAUDE}"),
+    ("anthropic", "claude-sonnet-5-6", Claude(f"none {CLAUDE}", off="between_tools"), f"none low {CLAUDE}"),
     ("anthropic", "claude-opus-4-7", Claude(f"none {CLAUDE}"), f"none low {CLAUDE}"),
     ("anthropic", "claude-sonnet-4-6", Claude(f"none {USUAL} max", True), f"none low {USUAL} high max"),
     ("anthropic", "claude-haiku-4-5", OlderClaude("budget"), "-" + " budget" * 6),

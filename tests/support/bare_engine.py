@@ -46,7 +46,7 @@ class BareRun:
 
     remark_once = remark
 
-    def doing(self, activity):
+    def doing(self, activity, phase=""):
         pass
 
     def spend(self, usage):

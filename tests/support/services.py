@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from sythoria_tui.agent.outages import Outages
 from sythoria_tui.agent.outgoing import for_run
 from sythoria_tui.domain.model import (
     Completion,
@@ -44,7 +45,11 @@ class Heard:
 
 
 async def hear(provider, *messages, **fields):
-    return Heard([chunk async for chunk in provider.stream(request(*messages, **fields))])
+    return Heard([chunk async for chunk in retried(provider).stream(request(*messages, **fields))])
+
+
+def retried(provider, patience=0, outages=None):
+    return (outages or Outages()).retried(ReadyModel(provider, "m", Window(4096)), lambda: patience, True).provider
 
 
 def as_for_a_run(provider, store=None, **settings):
@@ -211,7 +216,8 @@ class ResponsesService(Service):
             done(type="reasoning", id="rs_1", summary=summary, encrypted_content="sealed")
         if turn.text:
             frames += ({"type": "response.output_text.delta", "delta": letter} for letter in turn.text)
-            done(type="message", id="msg_1", phase="commentary", content=[{"type": "output_text", "text": turn.text}])
+            phase = "commentary" if turn.paths else "final_answer"
+            done(type="message", id="msg_1", phase=phase, content=[{"type": "output_text", "text": turn.text}])
         for call_id, arguments in self.calls(turn):
             item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": "read_file"}
             frames.append({"type": "response.output_item.added", "item": item})

@@ -59,9 +59,11 @@ class Claude(Model):
     """From 4.6 on."""
 
     takes_temperature: bool = False  # and then only while it does not think
+    off: str = "disabled"
 
     def effort(self, body):
-        return "none" if body["thinking"]["type"] == "disabled" else body.get("output_config", {}).get("effort")
+        is_off = body["thinking"]["type"] in ("disabled", "between_tools")
+        return "none" if is_off else body.get("output_config", {}).get("effort")
 
     def refusal(self, effort, name):
         if effort == "none":
@@ -72,13 +74,17 @@ class Claude(Model):
     def other_fault(self, body):
         if body["thinking"]["type"] == "enabled":
             return '"thinking.type.enabled" is not supported for this model.'
+        if body["thinking"]["type"] == "disabled" and self.off == "between_tools":
+            return 'To turn thinking off on this model, send "thinking": {"type": "between_tools"}.'
+        if body["thinking"]["type"] == "between_tools" and (self.off == "disabled" or len(body["thinking"]) > 1):
+            return '"thinking.type.between_tools" is not supported for this model.'
         if body["thinking"]["type"] == "disabled" and "display" in body["thinking"]:
             return "thinking.disabled.display: Extra inputs are not permitted"
         if "temperature" in body and not (self.takes_temperature and self.effort(body) == "none"):
             return "`temperature` may only be set to 1 when thinking is enabled."
 
     def shows_reasoning(self, body):
-        return body["thinking"]["display"] == "summarized"
+        return body["thinking"]["display"] in ("summarized", "updates")
 
 
 class OlderClaude(Model):

@@ -53,6 +53,9 @@ class Goal(Plugin):
     def clear(self) -> None:
         self.command = ""
 
+    def runs_unattended(self) -> bool:
+        return bool(self.command)
+
     def live_work(self, run: Run) -> str:
         applies = self.command and not run.parent and run.rights.may_write
         return f"The work is done when this command succeeds: {run.clean(self.command)}" if applies else ""

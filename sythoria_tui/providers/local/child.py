@@ -12,7 +12,6 @@ _PROMPT_CACHE_MIB = 1024  # holds other runs' prompts while they take turns; lla
 
 def _main() -> None:
     job = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     if "convert" in job:
         _convert(**job["convert"])
     else:
@@ -20,8 +19,13 @@ def _main() -> None:
 
 
 def _end_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(0)
+    """Call it after the imports: on Windows, numpy's hangs while another thread reads a piped input."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _say(message: object) -> None:
@@ -31,6 +35,7 @@ def _say(message: object) -> None:
 def _convert(folder: str, weights: list[str], target: str) -> None:
     from sythoria_tui.providers.local.convert import convert
 
+    _end_with_parent()
     convert(Path(folder), weights, Path(target), lambda done, total: _say(100 * done // total))
     _say("done")
 
@@ -38,6 +43,7 @@ def _convert(folder: str, weights: list[str], target: str) -> None:
 def _serve(path: str, alias: str, key: str, window: int, template: str, sampling: dict[str, float]) -> None:
     import xllamacpp
 
+    _end_with_parent()
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.model_alias = {alias}

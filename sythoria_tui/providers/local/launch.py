@@ -16,6 +16,7 @@ from sythoria_tui.providers.local.process import Child
 _USUAL_WINDOW = 16_384
 _TINY_BELOW = 2_000_000_000
 _SMOLLM2_LEARNED_TOOLS_FROM = 1_000_000_000  # only the 1.7B model did; shown any, the others call them at random
+_IN_THE_LAST_TURN = "loop.index0 > ns.last_query_index"
 _SAMPLING = {"temp": 0.6}
 _TINY_SAMPLING = {"temp": 0.2, "dry_multiplier": 0.8, "dry_allowed_length": 4}  # on the subject, and out of loops
 
@@ -49,7 +50,8 @@ async def launch(name: str, context_size: int | None, progress: Progress) -> Loc
     header = await asyncio.to_thread(read_header, path)
     window = min(context_size or _USUAL_WINDOW, header.trained_window)
     tiny = header.parameters is not None and header.parameters < _TINY_BELOW
-    template = await asyncio.to_thread(_template, header)
+    template = await asyncio.to_thread(_smollm_template, header)
+    guided, template = bool(template), template or _mended_template(header)
     key = secrets.token_urlsafe(32)
     job = {
         "path": str(path),
@@ -66,11 +68,17 @@ async def launch(name: str, context_size: int | None, progress: Progress) -> Loc
     except BaseException:
         await child.aclose()
         raise
-    return LocalServer(f"{address}/v1", key, model, window, tiny, bool(template), child)  # only SmolLM gets ours
+    return LocalServer(f"{address}/v1", key, model, window, tiny, guided, child)
 
 
-def _template(header: Header) -> str:
-    """A chat template to use in place of the model's own, or "" to keep that."""
+def _mended_template(header: Header) -> str:
+    """Qwen3.5 drops the think block from finished turns, so that the server would read each of them a second time."""
+    is_affected = header.architecture.startswith("qwen35") and _IN_THE_LAST_TURN in header.template
+    return header.template.replace(_IN_THE_LAST_TURN, "true") if is_affected else ""
+
+
+def _smollm_template(header: Header) -> str:
+    """A chat template to use in place of SmolLM's own, or "" to keep the model's."""
     if header.architecture == "smollm3":
         return Path(__file__).with_name("smollm3.jinja").read_text(encoding="utf-8")
     if "named SmolLM" not in header.template or "tools" in header.template:

@@ -46,6 +46,8 @@ class Exchange(ABC):
         self.usage: Usage | None = None
         self.stop: Stop | None = None
         self.detail = ""  # why it refused
+        self.is_interim = False  # the model marked all that it said as a remark on the way
+        self.betas: list[str] = []  # Anthropic's, as the body needs them
         self.ended = False  # no frame can follow
 
     @abstractmethod

@@ -30,6 +30,7 @@ _STOPS: dict[str, Stop] = {
     "refusal": "refused",
 }
 _BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+_NOTES_BETA = "thinking-display-updates-2026-08-18"
 _LEAST_BUDGET = 1024
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 64_000}
 
@@ -46,10 +47,17 @@ class Messages(Exchange):
         self._thoughts: defaultdict[int, list[str]] = defaultdict(list)
         self._calls: dict[int, OpenCall] = {}
         self._counts: Json = {}
+        self._thinking_is_notes = False
+        self._notes: dict[int, str] = {}  # by block index: as each was shown, with the blank lines around it
+        self._last_said: int | None = None  # the block that gave the latest text
 
     def body(self) -> Json:
         request = self.request
-        tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+        # Otherwise a long argument is held back until it is whole, and minutes pass in silence.
+        eager = {} if "no_eager_input" in self.quirks else {"eager_input_streaming": True}
+        tools = [
+            {"name": t.name, "description": t.description, "input_schema": t.parameters, **eager} for t in request.tools
+        ]
         self._prefix.update(msgspec.json.encode([request.system, tools]))
         turns = self._turns()
         # The newest turn is written to the cache. The one before reads it, however many blocks lie between.
@@ -73,8 +81,12 @@ class Messages(Exchange):
             budget = max(min(_BUDGETS[effort], max_output * 3 // 4), _LEAST_BUDGET)  # the rest is for the answer
             return {"thinking": {"type": "enabled", "budget_tokens": budget}}
         if effort == "none":
-            return {"thinking": {"type": "disabled"}}
+            self._thinking_is_notes = "between_tools" in self.quirks
+            return {"thinking": {"type": "between_tools" if self._thinking_is_notes else "disabled"}}
         display = {} if "no_display" in self.quirks else {"display": "summarized"}
+        # Nothing would tell a note from a summary of reasoning, so the notes alone are asked for.
+        if "notes_in_thinking" in self.quirks and self.request.tools:
+            self._thinking_is_notes, self.betas, display = True, [_NOTES_BETA], {"display": "updates"}
         fields: Json = {"thinking": {"type": "adaptive", **display}}
         return fields | {"output_config": {"effort": effort}} if effort else fields
 
@@ -82,8 +94,8 @@ class Messages(Exchange):
         turns: list[Json] = []
         for message in self.request.messages:
             kept = message.opaque.data if message.opaque else None
-            layout = kept["layout"] if kept and kept["prefix"] == self._prefix.hexdigest() else []
-            blocks = list(_blocks(message, layout))
+            is_bound = kept and kept["prefix"] == self._prefix.hexdigest()
+            blocks = (_as_written(message, kept) if kept and is_bound else []) or list(_blocks(message, []))
             role = "assistant" if message.role == "assistant" else "user"
             self._prefix.update(msgspec.json.encode([role, blocks], order="sorted"))
             if turns and turns[-1]["role"] == role:
@@ -128,16 +140,26 @@ class Messages(Exchange):
 
     def _read_delta(self, index: int, delta: Json) -> None:
         match delta["type"]:
-            case "text_delta":
+            case "text_delta" if delta["text"]:
+                if self._last_said in self._notes:
+                    self._note(self._last_said, "\n\n")
+                self._last_said = index
                 self.text.append(delta["text"])
                 self._layout.setdefault(index, {"slot": "text", "length": 0})["length"] += len(delta["text"])
             case "thinking_delta":
-                self.reasoning.append(delta["thinking"])
                 self._thoughts[index].append(delta["thinking"])
+                if not self._thinking_is_notes:
+                    self.reasoning.append(delta["thinking"])
+                elif delta["thinking"]:
+                    self._note(index, "\n\n" * (self._last_said not in (None, index)) + delta["thinking"])
             case "signature_delta":
                 self._layout[index]["signature"] = self._layout[index].get("signature", "") + delta["signature"]
             case "input_json_delta" if index in self._calls:
                 self._calls[index].add(delta["partial_json"])
+
+    def _note(self, index: int, text: str) -> None:
+        self._notes[index], self._last_said = self._notes.get(index, "") + text, index
+        self.text.append(text)
 
     def _read_usage(self, usage: Json | None) -> None:
         if not usage:
@@ -157,7 +179,8 @@ class Messages(Exchange):
                 layout.append(part | {"thinking": "".join(self._thoughts[index])})
         if all("slot" in part for part in layout):
             return None
-        return {"prefix": self._prefix.hexdigest(), "layout": layout}
+        notes = {"notes": list(self._notes.values())} if self._notes else {}
+        return {"prefix": self._prefix.hexdigest(), "layout": layout, **notes}
 
 
 class VertexMessages(Messages):
@@ -177,6 +200,15 @@ def _content(message: Message) -> list[Json]:
     """Claude does best with the images before the question."""
     sources = ({"type": "base64", "media_type": image.media_type, "data": in_base64(image)} for image in message.images)
     return [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": message.text}]
+
+
+def _as_written(message: Message, kept: Json) -> list[Json]:
+    """With its thinking blocks. The notes among them were shown as text, and go back only once."""
+    text = message.text
+    for note in reversed(kept.get("notes", ())):
+        before, _, after = text.rpartition(note)
+        text = before + after
+    return list(_blocks(msgspec.structs.replace(message, text=text), kept["layout"]))
 
 
 def _blocks(message: Message, layout: list[Json]) -> Iterator[Json]:

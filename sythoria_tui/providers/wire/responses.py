@@ -30,6 +30,8 @@ class Responses(Exchange):
         self._unfinished: dict[Any, OpenCall] = {}  # by item id
         self._layout: list[Json] = []
         self._has_thought = False
+        self._gap = ""  # before the text of the message that is open, or comes next
+        self._has_gap = False
 
     def body(self) -> Json:
         request = self.request
@@ -60,7 +62,8 @@ class Responses(Exchange):
             raise Refusal(200, frame)
         match frame.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self.text.append(frame["delta"])
+                self.text.append(frame["delta"] if self._has_gap else self._gap + frame["delta"])
+                self._has_gap = True
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self._has_thought = True
                 self.reasoning.append(frame["delta"])
@@ -92,7 +95,10 @@ class Responses(Exchange):
             self._layout.append({"slot": "call", "fields": fields})
         elif item["type"] == "message":
             length = sum(len(part.get("text") or part.get("refusal") or "") for part in item.get("content") or ())
-            self._layout.append({"slot": "text", "length": length, "fields": fields})
+            gap = self._gap * self._has_gap
+            self._layout.append({"slot": "text", "length": len(gap) + length, "gap": gap, "fields": fields})
+            self._gap, self._has_gap = "\n\n" if self._has_gap else self._gap, False
+            self.is_interim = item.get("phase") == "commentary"
         elif item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing that is stored
             self._layout.append({name: value for name, value in item.items() if name != "status" and value is not None})
 
@@ -142,5 +148,6 @@ def _items(message: Message) -> Iterator[Json]:
                 call = {"call_id": content.id, "name": content.name, "arguments": content.arguments}
                 yield {"type": "function_call", **call, **part.get("fields", {})}
             else:
-                said = {"content": [{"type": "output_text", "text": content, "annotations": []}]}
+                text = content.removeprefix(part.get("gap", ""))
+                said = {"content": [{"type": "output_text", "text": text, "annotations": []}]}
                 yield {"type": "message", "role": "assistant", "status": "completed", **said, **part.get("fields", {})}
