@@ -4,6 +4,7 @@ import sys
 from contextlib import aclosing, suppress
 
 import httpx
+import msgspec
 import psutil
 import pytest
 
@@ -163,6 +164,21 @@ async def test_smollm3_sees_its_calls_and_reads_without_numbers_and_takes_a_gram
     assert '{"name": "read_file", "arguments": {"path": "a.txt"}}' in text
     assert "<tool_response>\nif x:\n\t7\ty\nname\tvalue\n</tool_response>" in text
     assert server.guided and reply.json()["usage"]["completion_tokens"] == 3
+
+
+async def test_qwens_prompt_only_grows_from_one_turn_to_the_next(tmp_path, monkeypatch):
+    template = (
+        "{% set ns = namespace(last_query_index=messages|length - 1) %}{% for m in messages %}"
+        "{% if m.role == 'assistant' %}A:"
+        "{% if loop.index0 > ns.last_query_index %}<think></think>{% endif %}{% endif %}"
+        "[{{ m.content }}]{% endfor %}{% if add_generation_prompt %}A:<think></think>{% endif %}"
+    )
+    path = build(tmp_path, template=template)
+    as_qwen = msgspec.structs.replace(read_header(path), architecture="qwen35")
+    monkeypatch.setattr("sythoria_tui.providers.local.launch.read_header", lambda _: as_qwen)
+    turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant", "user")]
+    async with aclosing(await start(path)) as server:
+        assert (await prompt(server, *turns)).startswith(await prompt(server, turns[0])) and not server.guided
 
 
 async def test_another_model_keeps_its_template_and_is_told_not_to_think(tmp_path):
