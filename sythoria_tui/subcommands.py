@@ -21,7 +21,8 @@ from sythoria_tui.providers.client import HttpProvider
 from sythoria_tui.providers.doctor import examine
 from sythoria_tui.providers.endpoint import origin_of, parse_url
 from sythoria_tui.providers.keys import known_secrets
-from sythoria_tui.sandbox.box import Place, Sandbox
+from sythoria_tui.sandbox.bounds import Place
+from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.session.built_in import BuiltIn
 from sythoria_tui.session.models import ModelPool
 from sythoria_tui.session.selection import Selection

@@ -80,7 +80,8 @@ class Chat:
         self.run = Run(services, self.plugins, record, spec, None, stored)
         self.id, self.transcript, self.engine = self.run.id, self.run.transcript, self.run.engine
         self.toolbox = Toolbox(self.plugins, outfit.hosts_tools)
-        self.loop = Loop(self.plugins, self.toolbox, Preambles(outfit.prompt, self.toolbox))
+        preambles = Preambles(outfit.prompt, self.toolbox, lambda: self.gate.auto and self.confining.is_supported)
+        self.loop = Loop(self.plugins, self.toolbox, preambles)
         self.tree = Tree(self.run, self.loop, records[1:])
         self.confining = Confining(services.workspaces)
         self._by_kind: dict[object, Stages] = {}

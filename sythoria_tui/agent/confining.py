@@ -38,10 +38,12 @@ class Confining(Stages):
 
     async def attempt(self, run: Run, context: ToolContext) -> tuple[Confinement | None, list[str]]:
         """With what the user should know of it."""
-        from sythoria_tui.sandbox.box import Place
+        from sythoria_tui.sandbox.bounds import Place
+        from sythoria_tui.sandbox.survey import DenyRules
 
-        sandbox = run.workspace.need_sandbox()
-        place = Place(context.root, context.checkout, context.readable, context.denied)
+        workspace, deny = run.workspace, DenyRules(context.denied, context.edit_denied, context.rule_roots)
+        sandbox, scanner = workspace.need_sandbox(), workspace.scanner
+        place = Place(context.root, context.checkout, context.readable, deny, scanner, lambda: workspace.uncovered)
         try:
             return await uninterrupted(asyncio.to_thread(sandbox.confinement, place)), sandbox.warnings
         except SythoriaError as error:

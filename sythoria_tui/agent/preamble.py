@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sythoria_tui.agent.run import Run
@@ -22,7 +22,8 @@ _MOST_EXTERNAL = 100  # some services take 128 tools in all
 
 
 class Preambles:
-    def __init__(self, builder: PromptBuilder, toolbox: Toolbox) -> None:
+    def __init__(self, builder: PromptBuilder, toolbox: Toolbox, confines: Callable[[], bool]) -> None:
+        self._confines = confines
         self._context, self._toolbox = builder.context, toolbox
         self._without_tools: set[str] = set()
         self._found: defaultdict[str, list[str]] = defaultdict(list)  # by run: the external tools that it has loaded
@@ -57,10 +58,11 @@ class Preambles:
     async def _system(self, run: Run, budget: Budget, offered: Sequence[Tool]) -> str:
         setup, room = await run.services.setups.get(run.project), budget.input // 4
         names, window = frozenset(tool.name for tool in offered), budget.window.tokens
-        sources = (setup, run.spec, names, window, room)
+        confined = "shell" in names and self._confines()
+        sources = (setup, run.spec, names, window, room, confined)
         if run.id not in self._last or self._last[run.id][0] != sources:
             listed = run.clean(await asyncio.to_thread(listings, setup, names, window))
-            self._last[run.id] = sources, await self._prompt(run, setup, listed, room)
+            self._last[run.id] = sources, await self._prompt(run, setup, listed, room, confined)
         prompt, was_cut = self._last[run.id][1]
         if was_cut:
             await run.remark_once(
@@ -68,16 +70,18 @@ class Preambles:
             )
         return prompt
 
-    async def _prompt(self, run: Run, setup: Setup, listed: str, room: int) -> tuple[str, bool]:
+    async def _prompt(self, run: Run, setup: Setup, listed: str, room: int, confined: bool) -> tuple[str, bool]:
         spec = run.spec
         context = self._context if self._is_of(run.project) else None
         if not (instructions := context.instructions if context else ()):
             instructions = tuple(Attachment(file.path, run.clean(file.text)) for file in setup.instructions.files)
             for problem in setup.instructions.problems:
                 await run.remark_once(run.clean(problem))
-        key = (spec.kind, spec.mode, spec.folder, spec.brief, spec.writes, instructions, listed, room)
+        key = (spec.kind, spec.mode, spec.folder, spec.brief, spec.writes, instructions, listed, room, confined)
         if key not in self._prompts:
-            self._prompts[key] = await asyncio.to_thread(system_prompt, spec, instructions, context, room, listed)
+            self._prompts[key] = await asyncio.to_thread(
+                system_prompt, spec, instructions, context, room, listed, confined
+            )
         return self._prompts[key]
 
     def _is_of(self, project: Path) -> bool:

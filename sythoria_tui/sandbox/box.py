@@ -1,11 +1,11 @@
-"""The sandbox of one conversation. Its commands share a loopback, a /tmp and a cache."""
+"""The sandbox of one workspace. Its commands share a loopback, a /tmp and a cache."""
 
 import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,32 +13,24 @@ from typing import NamedTuple
 from sythoria_tui.domain.confinement import Confinement, Launch, Loopback
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.folders import config_folder, data_folder
+from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox.bounds import Bounds, Place
 from sythoria_tui.sandbox.credentials import credential_paths
 from sythoria_tui.sandbox.gateway.loopback import PrivateLoopback
+from sythoria_tui.sandbox.hard_links import layered
 from sythoria_tui.sandbox.hints import hint
 from sythoria_tui.sandbox.mounts import TMP, Layout
+from sythoria_tui.sandbox.namespace import Namespace
 from sythoria_tui.sandbox.network import Network
-from sythoria_tui.sandbox.processes import KEEPER, PYTHON
-from sythoria_tui.sandbox.repository import QuietIndex, git_folders
 from sythoria_tui.sandbox.scratch import Scratch
 from sythoria_tui.sandbox.self_test import prove
 from sythoria_tui.sandbox.set_aside import Watch
 from sythoria_tui.sandbox.socket_filter import SocketRules
-from sythoria_tui.sandbox.survey import Findings, Survey, secrets_above
-from sythoria_tui.sandbox.system import Unavailable, outside, program
-from sythoria_tui.workspace.files.ignore import repository_root
+from sythoria_tui.sandbox.system import Unavailable, outer_environment, program
+from sythoria_tui.sandbox.view import redirected
+from sythoria_tui.workspace.environment import Environment
 
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try")
-
-
-class Place(NamedTuple):
-    """Where a run works, as in its ToolContext."""
-
-    root: Path
-    checkout: Path | None = None
-    readable: tuple[Path, ...] = ()
-    denied: Callable[[Path], bool] | None = None
 
 
 class _Parts(NamedTuple):
@@ -47,6 +39,10 @@ class _Parts(NamedTuple):
     network: Network
     loopback: PrivateLoopback
     scratch: Scratch
+    caches: Namespace | None = None
+
+    def entering(self) -> list[str]:
+        return [*self.network.entering(), *([self.caches.nsenter_option()] if self.caches else [])]
 
 
 class Sandbox:
@@ -56,20 +52,18 @@ class Sandbox:
         self._writable, self.warnings = _usable(writable)
         self._lock = threading.RLock()
         self._parts: _Parts | None = None
-        self._surveys: dict[tuple[Path, Path | None], Survey] = {}
-        self._indexes: dict[Path, QuietIndex] = {}
+        self._bounds: dict[Path, Bounds] = {}
         self._watches: list[Watch] = []
         self._proven: set[Path] = set()
 
     def confinement(self, place: Place) -> "Confined":
         """Raises Unavailable, with the cause and its cure, where commands cannot be confined."""
-        confined = Confined(self, place, self._writable)
+        confined = Confined(self, place)
         with self._lock, _explained():
             if place.root not in self._proven:
                 _check_system(place.root)
                 parts = self._parts or self._start(place.root)
-                found = self._survey(place.root, place.checkout, place.denied).take()
-                self._layout(parts, confined, found, []).arguments()
+                self._bounds_of(place, parts).layout(place, self._writable, [], []).arguments()
                 self._proven.add(place.root)
         return confined
 
@@ -80,6 +74,9 @@ class Sandbox:
     @property
     def has_own_sockets(self) -> bool:
         return bool(self._parts and self._parts.sockets.allows_own)
+
+    def reasons(self, place: Place) -> Mapping[str, str]:
+        return bounds.reasons if (bounds := self._bounds.get(place.root)) else {}
 
     def share_the_folder(self, only: Collection[Confinement] | None = None) -> None:
         """From now on, a new file that steers us need not come from the running commands, or from those."""
@@ -93,12 +90,14 @@ class Sandbox:
         with self._lock:
             if self._parts:
                 self._parts.sockets.close()
+                if self._parts.caches:
+                    self._parts.caches.close()
                 self._parts.loopback.close()
                 self._parts.network.close()
                 self._parts.scratch.remove()
             self._parts = None
-            for each in (self._proven, self._surveys, self._indexes):
-                each.clear()
+            self._proven.clear()
+            self._forget_bounds()
 
     @contextmanager
     def around(self, confined: "Confined", launch: Launch, notes: list[str]) -> Iterator[Launch]:
@@ -112,11 +111,13 @@ class Sandbox:
 
     def _start(self, root: Path) -> _Parts:
         writable = [root, *self._writable]
-        bwrap, scratch, outer = program("bwrap", writable), Scratch(root), _outer_environment(writable)
+        bwrap, scratch, outer = program("bwrap", writable), Scratch(root), outer_environment(writable)
         sockets, network = SocketRules(scratch.temporary), Network(writable, outer)
         self._parts = parts = _Parts(bwrap, sockets, network, PrivateLoopback(network.entering(), outer), scratch)
         try:
-            prove(lambda folder, launch: Confined(self, Place(folder)).around(launch, []), sockets)
+            prove(lambda folder, launch: Confined(self, Place(folder), is_probe=True).around(launch, []), sockets)
+            self._forget_bounds()
+            self._parts = parts = parts._replace(caches=scratch.layered_caches(network.entering(), writable))
         except BaseException:
             self.close()
             raise
@@ -127,80 +128,66 @@ class Sandbox:
             raise Unavailable("its conversation has closed.")
         for watch in self._watches:
             _check(watch)
-        place = confined.place
-        survey = self._survey(place.root, place.checkout, place.denied)
-        environment = parts.scratch.environment(launch.environment, parts.scratch.tmp if confined.writes_tmp else TMP)
-        environment |= launch.proxy
-        layout = self._layout(parts, confined, found := survey.take(), [*launch.program, *environment.values()])
+        place, more = confined.place, [] if confined.is_probe else self._writable
+        bounds = self._bounds_of(place, parts)
+        found = (survey := bounds.survey(place.deny)).take()
+        self._watches.append(watch := Watch(confined, place.root, survey, found.steering, notes))
+        stack.callback(self._end, watch)
+        namespace, linked = self._mounted(bounds, place, parts, stack)
+        environment = _environment(launch, place, bounds, parts.scratch, TMP in (place.root, *more))
+        more = [*more, *(parts.caches.overlays if parts.caches else ())]
+        layout = bounds.layout(place, more, linked, [*launch.program, *environment.values()])
         words = [*_NAMESPACES, "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
-        words += [*layout.arguments(), "--chdir", str(launch.folder), "--unsetenv", "LC_CTYPE"]
+        words += [*layout.arguments(), "--chdir", str(bounds.seen(launch.folder)), "--unsetenv", "LC_CTYPE"]
         words += [word for variable in environment.items() for word in ("--setenv", *variable)]
         seccomp = _in_memory(parts.sockets.seccomp, stack)
         arguments = _in_memory(b"".join(os.fsencode(word) + b"\0" for word in words), stack)
-        notes += _named_secrets(launch.program[-1], found)
-        self._watches.append(watch := Watch(confined, place.root, survey, found.steering, notes))
-        stack.callback(self._end, watch)
+        notes += _named_secrets(launch.program[-1], layout)
         bwrap = [parts.bwrap, "--args", str(arguments), "--seccomp", str(seccomp), "--"]
-        command = [*parts.network.entering(), *bwrap, *parts.sockets.entering(), *launch.program]
-        return Launch(
-            command,
+        wrapped = Launch(
+            [*bwrap, *parts.sockets.entering(), *launch.program],
             launch.folder,
-            _outer_environment(layout.writable),
+            outer_environment(layout.writable),
             (arguments, seccomp, *parts.sockets.descriptors),
         )
+        wrapped = namespace.entered(wrapped, Path("/")) if namespace else wrapped
+        return wrapped._replace(program=[*parts.entering(), *wrapped.program])
+
+    def _mounted(
+        self, bounds: Bounds, place: Place, parts: _Parts, stack: ExitStack
+    ) -> tuple[Namespace | None, list[Path]]:
+        """The mounts that bubblewrap starts from, and the hard links that those do not guard."""
+        writable = [place.root, *self._writable]
+        if bounds.view:
+            return stack.enter_context(bounds.view.mounted(parts.entering(), writable)), []
+        if (linked := bounds.linked(place)).folders:
+            with suppress(Unavailable), ExitStack() as attempt:
+                if not (namespace := attempt.enter_context(layered(linked.folders, parts.entering(), writable))).failed:
+                    stack.push(attempt.pop_all())
+                    return namespace, linked.files
+            linked = bounds.linked(place, has_overlays=False)
+        return None, linked.files + linked.folders
+
+    def _bounds_of(self, place: Place, parts: _Parts) -> Bounds:
+        if place.root not in self._bounds:
+            self._bounds[place.root] = Bounds(place, parts.scratch)
+        return self._bounds[place.root]
+
+    def _forget_bounds(self) -> None:
+        while self._bounds:
+            self._bounds.popitem()[1].close()
 
     def _end(self, watch: Watch) -> None:
         with self._lock:
             self._watches.remove(watch)
             _check(watch)
 
-    def _survey(self, root: Path, twin: Path | None = None, denied: Callable[[Path], bool] | None = None) -> Survey:
-        if (survey := self._surveys.get((root, twin))) is None or survey.denied != denied:
-            self._surveys[root, twin] = survey = Survey(root, twin, denied)
-        return survey
-
-    def _layout(self, parts: _Parts, confined: "Confined", found: Findings, texts: list[str]) -> Layout:
-        place, scratch = confined.place, parts.scratch
-        root, top, home = place.root, repository_root(place.root), Path(os.path.realpath(Path.home()))
-        beside = [folder for folder in (place.checkout, *place.readable) if folder and not folder.is_relative_to(root)]
-        writable = [
-            root,
-            *(path for path in confined.writable if os.path.exists(path) and not path.is_relative_to(root)),
-        ]
-        for own in (config_folder(), data_folder()):
-            if not outside(writable, [str(own)]):
-                own.mkdir(parents=True, exist_ok=True, mode=0o700)  # or a command could make it
-        steering = [Path(path) for path in found.steering.values()]
-        repositories = [each for path in {top / ".git", *steering} if path.name == ".git" for each in git_folders(path)]
-        ours = [Path(path) for path in (KEEPER, PYTHON[0], sys.prefix, sys.base_prefix)]
-        secrets = _resolved(found.secrets + secrets_above(root))
-        hidden = secrets + _resolved(
-            [path for folder in beside for path in self._survey(folder, None, place.denied).take().secrets]
-        )
-        hidden += [*credential_paths(), scratch.folder]
-        index = self._indexes.setdefault(top, QuietIndex(top, scratch.folder))
-        needed = [top, home, *beside, *writable, *repositories, *_resolved(ours)]
-        return Layout(
-            scratch.tmp,
-            scratch.blank,
-            shown=[top] if confined.writes_tmp else [top, *scratch.borrow(needed, texts, hidden)],
-            writable=writable + [scratch.tmp] * confined.writes_tmp,
-            read_only=[path for path in _resolved([*steering, *repositories, *ours, home / ".claude"]) if path != root],
-            hidden=[path for path in hidden if path != root],
-            stand_ins=index.stand_in(secrets),
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Confined:
     sandbox: Sandbox
     place: Place
-    writable: Sequence[Path] = ()  # besides the place
-
-    @property
-    def writes_tmp(self) -> bool:
-        """The machine's own, so that ours cannot take its place."""
-        return TMP in (self.place.root, *self.writable)
+    is_probe: bool = False  # of the self-test, for which nothing more is writable
 
     @property
     def loopback(self) -> Loopback | None:
@@ -210,7 +197,16 @@ class Confined:
         return self.sandbox.around(self, launch, notes)
 
     def hint(self, output: str, failed: bool) -> str:
-        return hint(output, failed, self.sandbox.has_own_sockets)
+        return hint(output, failed, self.sandbox.has_own_sockets, self.sandbox.reasons(self.place))
+
+
+def _environment(launch: Launch, place: Place, bounds: Bounds, scratch: Scratch, writes_tmp: bool) -> dict[str, str]:
+    """Where the machine's own /tmp is writable, ours cannot take its place."""
+    usual = launch.environment
+    if place.checkout and not bounds.view:
+        usual = redirected(usual, place.root, place.checkout)
+    usual = Environment.of(place.root).activated(usual) | {"PWD": str(bounds.seen(launch.folder))}
+    return scratch.environment(usual, scratch.tmp if writes_tmp else TMP) | dict(launch.proxy)
 
 
 @contextmanager
@@ -260,16 +256,6 @@ def _usable(names: Sequence[str]) -> tuple[list[Path], list[str]]:
     return paths, warnings
 
 
-def _resolved(paths: Sequence[str | Path]) -> list[Path]:
-    return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path) or os.path.isdir(path)]
-
-
-def _outer_environment(writable: Sequence[Path]) -> dict[str, str]:
-    """For the programs that set the sandbox up, which must load nothing that a command could have written."""
-    libraries = outside(writable, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
-    return {"LD_LIBRARY_PATH": os.pathsep.join(libraries)} if libraries else {}
-
-
 def _in_memory(data: bytes, stack: ExitStack) -> int:
     descriptor = os.memfd_create("sandbox")
     stack.callback(os.close, descriptor)
@@ -277,7 +263,7 @@ def _in_memory(data: bytes, stack: ExitStack) -> int:
     return descriptor
 
 
-def _named_secrets(command: str, found: Findings) -> list[str]:
+def _named_secrets(command: str, layout: Layout) -> list[str]:
     words = set(re.findall(r"[\w.@+-]+", command))
-    names = sorted(words.intersection(map(os.path.basename, found.secrets)))
+    names = sorted(words.intersection(path.name for path in layout.hidden if path.is_relative_to(layout.writable[0])))
     return [f"In the sandbox, protected files read as empty: {one_line(', '.join(names), 200)}."] if names else []

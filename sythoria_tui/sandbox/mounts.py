@@ -22,12 +22,14 @@ class Layout:
     shown: list[Path] = field(default_factory=list)  # within /tmp or a hidden folder
     writable: list[Path] = field(default_factory=list)
     read_only: list[Path] = field(default_factory=list)
+    fixed: list[Path] = field(default_factory=list)  # read-only, and no folder above it can be renamed
     hidden: list[Path] = field(default_factory=list)
     stand_ins: dict[Path, Path] = field(default_factory=dict)  # a file, and the one that is seen in its place
+    on_disk: Callable[[Path], Path | None] = Path  # where a path is for us, who are outside
 
     def arguments(self) -> list[str]:
         rules = self._rules()
-        pins = _pins(rules)
+        pins = _pins(rules, set(self.fixed))
         if len(rules) + sum(map(len, pins.values())) > _MOST_MOUNTS:
             raise Unavailable(
                 f"over {_MOST_MOUNTS:,} files and folders would have to be protected one by one. "
@@ -45,7 +47,7 @@ class Layout:
                 words += ["--bind", path, path]
             elif kind != "hidden":
                 words += ["--ro-bind", path, path]
-            elif os.path.isdir(path):
+            elif os.path.isdir(self.on_disk(path) or path):
                 words += ["--tmpfs", path]
                 last += ["--remount-ro", path]
             else:
@@ -58,7 +60,7 @@ class Layout:
         wanted: dict[Path, _Kind] = {TMP: "private"}
         wanted |= dict.fromkeys(self.shown, "shown")
         wanted |= dict.fromkeys(self.writable, "writable")
-        wanted |= {path: "read-only" for path in self.read_only if wanted.get(path) != "shown"}
+        wanted |= {path: "read-only" for path in self.read_only + self.fixed if wanted.get(path) != "shown"}
         wanted |= dict.fromkeys(self.hidden, "hidden")
         rules: dict[Path, _Kind] = {}
         for path, kind in sorted(wanted.items(), key=lambda rule: rule[0].parts):
@@ -73,10 +75,10 @@ class Layout:
         return rules
 
 
-def _pins(rules: dict[Path, _Kind]) -> dict[Path, set[Path]]:
-    """For each writable folder, those in it that must keep their names, or a secret would move from under its rule."""
+def _pins(rules: dict[Path, _Kind], fixed: set[Path]) -> dict[Path, set[Path]]:
+    """For each writable folder, those in it that must keep their names, or a path would move from under its rule."""
     pins: dict[Path, set[Path]] = {}
-    for path in (path for path, kind in rules.items() if kind == "hidden"):
+    for path in (path for path, kind in rules.items() if kind == "hidden" or path in fixed):
         between: list[Path] = []
         for folder in path.parents:
             if between and rules.get(folder) == "writable":

@@ -5,13 +5,14 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sythoria_tui.sandbox.credentials import without_credentials
 from sythoria_tui.sandbox.mounts import TMP
-from sythoria_tui.sandbox.system import outside
+from sythoria_tui.sandbox.namespace import Mounts, Namespace
+from sythoria_tui.sandbox.system import Unavailable, outside
 
 _PREFIX = "sythoria-sandbox-"
 _CACHE = ".cache"
@@ -57,7 +58,20 @@ class Scratch:
         kept = {name: value for name, value in without_credentials(usual).items() if not _UNREACHABLE.fullmatch(name)}
         caches = {"XDG_CACHE_HOME": cache, "npm_config_cache": cache / "npm", "CCACHE_DIR": cache / "ccache"}
         places = caches | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), tmp / _TEMPORARY)
+        for name, folder in _download_caches().items():
+            places |= {} if folder.is_dir() else {name: cache / name.lower()}
         return kept | {name: str(path) for name, path in places.items()} | {"npm_config_update_notifier": "false"}
+
+    def layered_caches(self, within: Sequence[str], writable: Sequence[Path]) -> Namespace | None:
+        """Cargo and Go download into the home folder. Commands get what is there, and write to a layer of ours."""
+        mounts = Mounts(self.folder)
+        for folder in _download_caches().values():
+            is_apart = outside(writable, [str(folder)]) and not any(each.is_relative_to(folder) for each in writable)
+            if folder.is_dir() and is_apart:
+                mounts.overlay(folder, mounts.new_folder(), [folder])
+        with suppress(Unavailable):
+            return Namespace(mounts, within, writable) if mounts.steps else None
+        return None
 
     def borrow(self, needed: Iterable[Path], texts: Iterable[str], hidden: Collection[Path]) -> list[Path]:
         """The entries of the machine's /tmp to show in ours: those with a needed path, and those that a text names."""
@@ -95,6 +109,13 @@ class Scratch:
         shutil.rmtree(self.folder, ignore_errors=True)
         with suppress(OSError, RecursionError):
             self._temporary.cleanup()  # also of folders that a command made read-only
+
+
+def _download_caches() -> dict[str, Path]:
+    """By the variable that moves each."""
+    cargo = os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo")
+    go = (os.environ.get("GOPATH") or os.path.expanduser("~/go")).split(os.pathsep)[0]
+    return {"CARGO_HOME": Path(os.path.realpath(cargo)), "GOPATH": Path(os.path.realpath(os.path.join(go, "pkg")))}
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -1,20 +1,21 @@
-"""Taking away what a confined command made under a name that steers us or git.
+"""Taking away what a confined command made under a name that steers us or git, if it could run something.
 
 Only a path that exists can be made read-only, and a placeholder would be a phantom file in the user's project.
 """
 
 import os
-import re
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox.runnable import git_settings, runnable_parts
 from sythoria_tui.sandbox.survey import Steering, Survey
-
-_ARCHIVE = re.compile(r"\.gitignore|transcripts(?:/[\w-]+\.md)?")
+from sythoria_tui.workspace.files.ignore import repository_root
+from sythoria_tui.workspace.git.runner import Git, GitError
 
 
 @dataclass(eq=False)
@@ -30,29 +31,47 @@ class Watch:
 
     def check(self) -> None:
         now = self.survey.take().steering
-        for entry, path in sorted(now.items(), key=lambda each: each[1]):
-            if entry not in self.known and os.path.lexists(path) and not self._is_our_archive(Path(path)):
-                name = one_line(os.path.relpath(path, self.root), 200)
-                if self.alone:
-                    self.notes.append(f"The sandbox allows no new {name}. {_set_aside(Path(path))}")
-                else:
-                    self.notes.append(f"{name} appeared while this ran. If the user did not make it, they should look.")
+        new = sorted(Path(path) for entry, path in now.items() if entry not in self.known and os.path.lexists(path))
+        for part in (part for path in new for part in runnable_parts(path, self.root) if not self._came_by_git(part)):
+            name = one_line(os.path.relpath(part, self.root), 200)
+            if not self.alone:
+                self.notes.append(f"{name} appeared while this ran. If the user did not make it, they should look.")
+            elif os.path.lexists(part):
+                self.notes.append(f"The sandbox allows no new {name}, as it could run something. {_set_aside(part)}")
         for entry, path in self.known.items():  # a link cannot be made read-only either
             if self.alone and entry.link and entry not in now and _inode(os.path.dirname(path)) == entry.folder_inode:
                 os.symlink(entry.link, path)
                 self.notes.append(f"The sandbox put the link {one_line(os.path.relpath(path, self.root), 200)} back.")
         self.known = self.known if self.alone else now
 
-    def _is_our_archive(self, path: Path) -> bool:
-        """Another run may be compacted for the first time meanwhile."""
-        if path != self.root / ".sythoria" or path.is_symlink() or not path.is_dir():
+    def _came_by_git(self, path: Path) -> bool:
+        """A clone, a pull or a switch brought it. Commands cannot write the project's own index."""
+        if ".git" in path.relative_to(self.root).parts:
             return False
-        names = [each.relative_to(path).as_posix() for each in path.rglob("*")]
-        return "transcripts" in names and all(map(_ARCHIVE.fullmatch, names))
+        top = repository_root(path.parent)
+        if top == self.root and any(each.name == ".git" and each not in self.known for each in self._entries_of(top)):
+            return False
+        with suppress(GitError, OSError):
+            git, name = Git(top, foreign=True), f":(literal){path.relative_to(top)}"
+            listed = git.fields("ls-files", "-z", "--stage", "--", name)
+            return [each.split()[1] for each in listed] == [git.line("hash-object", "--no-filters", "--", str(path))]
+        return False
+
+    def _entries_of(self, folder: Path) -> list[Steering]:
+        return [entry for entry, path in self.survey.take().steering.items() if Path(path).parent == folder]
 
 
 def _set_aside(path: Path) -> str:
-    """It may be the user's after all, so nothing is deleted."""
+    """It may be the user's after all, so nothing is deleted, and a repository keeps its plain settings."""
+    settings = git_settings(path) if path.name == "config" and not path.is_symlink() else None
+    said = _moved(path)
+    for key, value, is_plain in settings or ():
+        if is_plain:
+            Git(Path("/"), ours=True).run("config", "--file", str(path), "--add", "--", key, value)
+    return said
+
+
+def _moved(path: Path) -> str:
     try:
         (store := data_folder() / "set-aside").mkdir(parents=True, exist_ok=True, mode=0o700)
         return f"It was moved to {shutil.move(path, Path(tempfile.mkdtemp(dir=store), path.name))}."

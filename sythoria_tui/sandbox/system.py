@@ -47,6 +47,12 @@ def outside(writable: Sequence[Path], names: Sequence[str]) -> list[str]:
     return [name for name in names if os.path.isabs(name) and is_outside(name)]
 
 
+def outer_environment(writable: Sequence[Path]) -> dict[str, str]:
+    """For the programs that set the sandbox up, which must load nothing that a command could have written."""
+    libraries = outside(writable, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    return {"LD_LIBRARY_PATH": os.pathsep.join(libraries)} if libraries else {}
+
+
 def refusal(said: str, switches: Path = Path("/proc/sys")) -> Unavailable:
     """For a sandbox that did not start."""
     cause = f"bubblewrap did not start ({one_line(said, 300) or 'it gave no reason'})."

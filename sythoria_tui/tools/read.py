@@ -15,7 +15,7 @@ from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.workspace.editing.marks import EMPTY_NOTE, as_shown, legacy_note, version
 from sythoria_tui.workspace.files.ignore import is_private_key
 from sythoria_tui.workspace.files.images import caption, read_image
-from sythoria_tui.workspace.files.paths import locate, missing, shown, withheld
+from sythoria_tui.workspace.files.paths import locate, missing, on_disk, shown, withheld
 from sythoria_tui.workspace.files.text import reading_of
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, explained, is_image, read_limited, size_text
 
@@ -43,18 +43,18 @@ class ReadArguments(Arguments, frozen=True):
 
 def read_bytes(path: Path, context: ToolContext, limit: int) -> bytes:
     """The content of a file that `locate` gave."""
-    name = shown(path, context)
-    if os.path.isdir(path):
+    name, place = shown(path, context), on_disk(path, context)
+    if os.path.isdir(place):
         raise ToolError(f"{name} is a folder. List it with glob.")
     with explained(f"read {name}"):
         try:
-            size = path.stat().st_size
+            size = place.stat().st_size
         except FileNotFoundError:
             context.seen.pop(path, None)
             raise missing(path, context) from None
         if size > limit:
             raise ToolError(f"{name} is too large: the limit is {size_text(limit)}. Use a shell command on it.")
-        return read_limited(path, limit)
+        return read_limited(place, limit)
 
 
 def check_not_a_key(text: str, path: Path, context: ToolContext) -> None:
@@ -69,8 +69,8 @@ async def _read_file(arguments: ReadArguments, context: ToolContext) -> ToolOutp
 def _read(arguments: ReadArguments, context: ToolContext) -> ToolOutput:
     path = locate(arguments.path, context)
     name = shown(path, context)
-    if is_image(path) and os.path.isfile(path):
-        image = read_image(path, name, context)
+    if is_image(path) and os.path.isfile(place := on_disk(path, context)):
+        image = read_image(place, name, context)
         return ToolOutput(caption(image), path=name, images=(image,))
     data = read_bytes(path, context, LARGEST_FILE)
     context.seen[path] = digest(data)

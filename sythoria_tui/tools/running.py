@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sythoria_tui.domain.confinement import Launch, Passage, Port
+from sythoria_tui.domain.confinement import Confinement, Launch, Passage, Port
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import encodable, redacted
@@ -53,7 +53,7 @@ class RunningCommand:
         self._closing: asyncio.Task[None] | None = None
         self.show_output = context.show_output
         self._context, self._folder = context, folder
-        self._confinement = context.confinement
+        self._confinement = context.confinement or _in_worktree(context)
         self._notes: list[str] = []
         self._output = CommandOutput(context.secrets)
         self._loop = asyncio.get_running_loop()
@@ -189,6 +189,14 @@ async def start_command(command: str, context: ToolContext, folder: Path | None 
         await running.stop()
         raise
     return running
+
+
+def _in_worktree(context: ToolContext) -> Confinement | None:
+    if not context.checkout:
+        return None
+    from sythoria_tui.sandbox.view import Unconfined
+
+    return Unconfined(context.root, context.checkout)
 
 
 def check_command(command: str) -> None:

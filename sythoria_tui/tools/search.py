@@ -16,7 +16,7 @@ from sythoria_tui.tools.read import PATH_ALIASES, check_not_a_key, read_bytes
 from sythoria_tui.tools.ripgrep import candidates
 from sythoria_tui.workspace.files.globs import glob_matcher, split_glob
 from sythoria_tui.workspace.files.ignore import is_private_key
-from sythoria_tui.workspace.files.paths import files_under, locate, missing, shown
+from sythoria_tui.workspace.files.paths import files_under, locate, missing, on_disk, shown
 from sythoria_tui.workspace.files.text import NotText, decode, is_binary
 from sythoria_tui.workspace.files.threads import Stop, in_thread
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, explained, open_regular, size_text
@@ -77,8 +77,8 @@ def _search(arguments: GrepArguments, context: ToolContext, stop: Stop) -> ToolO
     search = LineSearch(arguments.pattern, arguments.ignore_case, stop)
     start = _existing(arguments.path, context)
     too_large: list[str] = []
-    if os.path.isdir(start):
-        names = _within_limit(_files(start, arguments.glob, context, stop), context.root, too_large)
+    if os.path.isdir(on_disk(start, context)):
+        names = _within_limit(_files(start, arguments.glob, context, stop), context, too_large)
         texts = _texts(stop.guard(candidates(names, search, context.root)), context)
     else:
         with explained(f"search {shown(start, context)}"):
@@ -112,7 +112,7 @@ def _rows(texts: Iterator[tuple[str, str]], search: LineSearch, around: int) -> 
 
 def _existing(name: str, context: ToolContext) -> Path:
     path = locate(name, context)
-    if not os.path.exists(path):
+    if not os.path.exists(on_disk(path, context)):
         raise missing(path, context)
     return path
 
@@ -125,16 +125,22 @@ def _files(folder: Path, pattern: str, context: ToolContext, stop: Stop) -> Iter
         rest += "**"
     matches = glob_matcher(rest if "/" in pattern else f"**/{rest}")
     folder = locate(os.path.join(folder, os.path.expanduser(base)), context)
-    if not os.path.isdir(folder):
+    if not os.path.isdir(on_disk(folder, context)):
         return
     prefix = "" if folder == context.root else f"{shown(folder, context).rstrip('/')}/"
     yield from (prefix + name for name in stop.guard(files_under(folder, context)) if matches(name) != negated)
 
 
-def _within_limit(names: Iterator[str], root: Path, too_large: list[str]) -> Iterator[str]:
+def _place(name: str, context: ToolContext) -> str | Path:
+    """The sieve passes over no file that it cannot find, such as one beneath a worktree."""
+    path = os.path.join(context.root, name)
+    return path if not context.checkout or os.path.isfile(path) else on_disk(Path(path), context)
+
+
+def _within_limit(names: Iterator[str], context: ToolContext, too_large: list[str]) -> Iterator[str]:
     for name in names:
         try:
-            size = os.stat(os.path.join(root, name)).st_size
+            size = os.stat(_place(name, context)).st_size
         except OSError:
             continue
         if size > LARGEST_FILE:
@@ -146,7 +152,7 @@ def _within_limit(names: Iterator[str], root: Path, too_large: list[str]) -> Ite
 def _texts(names: Iterator[str], context: ToolContext) -> Iterator[tuple[str, str]]:
     for name in names:
         try:
-            with open_regular(os.path.join(context.root, name)) as file:
+            with open_regular(_place(name, context)) as file:
                 head = file.read(8192)
                 if is_binary(head):  # no need to read the rest
                     continue

@@ -14,7 +14,7 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Background, Preview, Scope, Tool, ToolContext, ToolOutput
 from sythoria_tui.tools.running import RunningCommand, check_command, start_command
-from sythoria_tui.workspace.files.paths import as_named, followed, shown
+from sythoria_tui.workspace.files.paths import as_named, followed, on_disk, shown
 
 _LONGEST_TIMEOUT = 1800
 
@@ -124,13 +124,17 @@ def _checked_folder(arguments: ShellArguments, context: ToolContext) -> Path:
     folder = followed(as_named(arguments.folder, context), context)
     if not folder.is_relative_to(context.root):
         raise ToolError(f"{one_line(arguments.folder)} leads outside the project. Give a folder inside it, or none.")
-    if not os.path.isdir(folder):
+    if not os.path.isdir(on_disk(folder, context)):
         raise ToolError(f"There is no folder {one_line(shown(folder, context))}. Give one of the project, or none.")
     return folder
 
 
 def _check_place(command: str, context: ToolContext) -> None:
     if context.checkout is None:
+        return
+    from sythoria_tui.sandbox.view import is_shown_to
+
+    if is_shown_to(command, context.root):
         return
     home = os.path.expanduser("~")
     spelled_out = re.sub(r"(?:(?<![\w/])~|\$HOME|\$\{HOME\})(?=/)", lambda _: home, command)

@@ -17,7 +17,7 @@ from sythoria_tui.workspace.editing.edits import LARGEST_EDITED, Original, Revis
 from sythoria_tui.workspace.editing.excerpts import changed_lines
 from sythoria_tui.workspace.editing.line_endings import ending_for_new
 from sythoria_tui.workspace.editing.marks import version
-from sythoria_tui.workspace.files.paths import locate, missing, shown
+from sythoria_tui.workspace.files.paths import locate, make_writable, missing, on_disk, shown
 from sythoria_tui.workspace.files.text import NotText, Reading, reading_of
 from sythoria_tui.workspace.files.threads import Stop, in_thread
 from sythoria_tui.workspace.files.whole import digest, explained, write_atomic
@@ -91,6 +91,7 @@ def _write(arguments: EditArguments | WriteArguments, context: ToolContext, stop
         raise changed(name)
     stop.check()
     with explained(f"write {name}"):
+        make_writable(path, context)
         write_atomic(path, revision.data)
     written = digest(revision.data)
     if _is_as_seen(path, before, context):  # an edit does not show the model what changed elsewhere
@@ -149,7 +150,7 @@ def target(name: str, context: ToolContext) -> Path:
 def content_of(path: Path, context: ToolContext) -> bytes | None:
     with explained(f"write {shown(path, context)}"):
         try:
-            path.lstat()
+            on_disk(path, context).lstat()
         except FileNotFoundError:
             return None
     return read_bytes(path, context, LARGEST_EDITED)
@@ -172,7 +173,7 @@ def _check_writable(path: Path, context: ToolContext) -> None:
     """An atomic write needs the folder, and would pass over the file's own mode."""
     folder = next(filter(os.path.exists, path.parents))
     for each in (path, folder):
-        if os.path.exists(each) and not os.access(each, os.W_OK):
+        if os.path.exists(place := on_disk(each, context)) and not os.access(place, os.W_OK):
             raise ToolError(f"Cannot write {shown(path, context)}: {shown(each, context)} is read-only. Tell the user.")
 
 

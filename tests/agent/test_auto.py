@@ -70,12 +70,12 @@ async def test_a_child_in_a_worktree_and_the_goal_are_confined(tmp_path, server,
 
 
 async def test_a_background_command_plants_nothing_and_what_the_user_makes_after_the_turn_stays(project, server):
-    plant = calls("shell", command="sleep 0.1; mkdir .claude; touch up; sleep 300", background=True)
+    plant = calls("shell", command="sleep 0.1; mkdir a; touch a/.mcp.json up; sleep 300", background=True)
     server.respond = script(plant, calls("shell", command="until test -e up; do sleep 0.02; done"))
     async with chatting(project, server.settings(auto=True)) as chat:
         await chat.send("Go.")
         (project / ".mcp.json").write_text("{}")
-    assert sorted(os.listdir(project)) == [".mcp.json", "app.py", "up"]
+    assert sorted(os.listdir(project)) == [".mcp.json", "a", "app.py", "up"] and not os.listdir(project / "a")
 
 
 def test_no_module_or_ripgrep_that_a_command_wrote_runs_outside(project, server, home, monkeypatch):

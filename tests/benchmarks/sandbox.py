@@ -79,7 +79,8 @@ async def dialogs(project, **settings):
 
 
 async def overhead(project, folders):
-    from sythoria_tui.sandbox.box import Place, Sandbox
+    from sythoria_tui.sandbox.bounds import Place
+    from sythoria_tui.sandbox.box import Sandbox
 
     Checkout.new(project, {f"part{n // 50}/module{n}/file{m}.py": "" for n in range(folders) for m in range(2)})
     await asyncio.sleep(2)  # a folder that has just changed is searched again each time

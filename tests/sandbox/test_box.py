@@ -15,7 +15,8 @@ import pytest
 
 from sythoria_tui.domain.tools import ToolContext
 from sythoria_tui.folders import config_folder, data_folder
-from sythoria_tui.sandbox.box import Place, Sandbox
+from sythoria_tui.sandbox.bounds import Place
+from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.sandbox.system import Unavailable, refusal
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
@@ -120,8 +121,7 @@ async def test_credentials_and_protected_files_cannot_be_read(run, project, home
     assert (project / "conf/live.ini").read_text() == (project / ".env").read_text() == "made-up"
 
 
-async def test_a_secret_is_hidden_from_the_next_command_on(run, project, monkeypatch):
-    monkeypatch.setattr("sythoria_tui.sandbox.survey._SETTLED_NANOSECONDS", -1)
+async def test_a_secret_is_hidden_from_the_next_command_on(run, project):
     rules = put(project / ".sythoriaignore", "")
     put(project / "a/b/notes", "made-up")
     assert "made-up" in await run("grep -r . a")
@@ -137,14 +137,41 @@ async def test_git_and_what_steers_us_stay_as_they_are(run, project):
     assert "allows no new" not in await run("mv sub moved") and (project / "moved/.git/config").exists()
 
 
-async def test_new_files_that_would_steer_us_are_set_aside_and_no_phantom_is_left(run, project):
+async def test_a_new_file_is_set_aside_only_if_it_could_run_something_and_no_phantom_is_left(run, project):
     put(project / "servers.json")
     (project / ".mcp.json").symlink_to("servers.json")
-    said = await run("ls -A; git init -q; mkdir -p .sythoria a/.claude; echo '!x' >.sythoriaignore; ln -sf x .mcp.json")
-    assert said.startswith(".mcp.json\napp.py\nservers.json\n[") and said.count("allows no new") == 5
-    assert sorted(os.listdir(project)) == [".mcp.json", "a", "app.py", "servers.json"] and not os.listdir(project / "a")
-    assert os.readlink(project / ".mcp.json") == "servers.json"
-    assert [path.read_text() for path in data_folder().glob("set-aside/*/.sythoriaignore")] == ["!x\n"]
+    put(project / "a/notes.md", "Plain.")
+    put(project / "a/runs.md", "Today: !`date`")
+    put(project / "a/settings.json", '{"hooks": {}}')
+    said = await run(
+        "ls -A; git init -q; git remote add origin /nowhere; git config core.pager cat; touch .git/hooks/pre-commit; "
+        "mv a .claude; mkdir .sythoria b; echo x >.sythoriaignore; echo '!x' >b/.sythoriaignore; ln -sf x .mcp.json"
+    )
+    assert said.startswith(".mcp.json\na\napp.py\nservers.json\n[") and said.count("allows no new") == 6
+    moved = [".mcp.json", ".sythoriaignore", "config", "pre-commit", "runs.md", "settings.json"]
+    assert sorted(path.name for path in data_folder().glob("set-aside/*/*")) == moved
+    assert os.readlink(project / ".mcp.json") == "servers.json" and (project / ".sythoriaignore").exists()
+    assert os.listdir(project / ".claude") == ["notes.md"]
+    assert git(project, "remote") == "origin\n" and "pager" not in git(project, "config", "--local", "--list")
+
+
+async def test_the_users_clone_and_switch_during_a_command_stay_whole(sandbox, project, home):
+    put(home / "template/hooks/pre-commit", "#!/bin/sh\n")
+    put(home / ".gitconfig", "[init]\ntemplateDir = ~/template\n")
+    commit(project)
+    git(project, "switch", "-qc", "tools")
+    put(project / ".mcp.json", "{}")
+    commit(project)
+    git(project, "switch", "-q", "-")
+    waiting = await start_command("touch up; sleep 300", context_in(sandbox, project))
+    await until((project / "up").exists)
+    git(project, "switch", "-q", "tools")
+    git(project, "clone", "-q", ".", "vendor/lib")
+    await waiting.stop()
+    assert waiting.result().text == "[Stopped before it ended.]"
+    assert all(
+        (project / name).exists() for name in (".mcp.json", "vendor/lib/.mcp.json", "vendor/lib/.git/hooks/pre-commit")
+    )
 
 
 async def test_what_the_user_makes_beside_a_server_stays(sandbox, project):
@@ -153,7 +180,11 @@ async def test_what_the_user_makes_beside_a_server_stays(sandbox, project):
     sandbox.share_the_folder()
     mine = put(project / ".claude/settings.json")
     await server.stop()
-    assert mine.exists() and not (project / ".mcp.json").exists() and ".claude appeared" in server.result().text
+    assert (
+        mine.exists()
+        and not (project / ".mcp.json").exists()
+        and ".claude/settings.json appeared" in server.result().text
+    )
 
 
 async def test_no_port_socket_file_or_process_of_the_host_is_reached(run, project):

@@ -126,7 +126,7 @@ async def _apply(session: Host, _: str) -> None:
             session.fail(error)
         await session.plugin(Checkpoints).forget(folder)
         deed = f"applied the worktree to the project: {counted(len(paths), 'file')} changed"
-        await chat.run.post(users_deed(deed, _listed(paths)))
+        await chat.run.post(users_deed(deed, f"{_listed(paths)}\n{worktree.remarks}".strip()))
 
     async def apply() -> None:
         undoing = await session.plugin(Checkpoints).undoing()

@@ -13,6 +13,7 @@ from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import FileChange
 from sythoria_tui.features.worktrees import catching_up, creation, pending, plan, removal, repository, review
 from sythoria_tui.features.worktrees.record import Record, exclusive, home_of, load, root, save
+from sythoria_tui.workspace.files.layers import layers_of
 from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.git.distrust import distrust
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, attempt
@@ -30,9 +31,9 @@ class Worktree:
         self.project = Path(record.project)
         self.folder = record.tree.resolve() / record.prefix  # stands for the project
         self.branch = record.name
-        self.lacking = tuple(
-            encodable(record.shown(path.rstrip("/"))) + "/" * path.endswith("/") for path in record.lacking
-        )
+        self.lacking = tuple(encodable(record.shown(path)) for path in record.lacking)
+        self.layers = layers_of(self.folder)  # None where commands cannot have it at the project's path
+        self.remarks = ""  # after an apply, on the ignored files that it could not simply bring
 
     def exists(self) -> bool:
         return self._record.phase == "ready" and self._record.tree.is_dir()
@@ -43,7 +44,7 @@ class Worktree:
         def work() -> tuple[str, ...]:
             found = pending.scan(self._record)
             left = pending.left_on_branch(self._record)
-            return self._shown({*found.present, *found.removed, *found.repositories, *left})
+            return self._shown({*found.present, *found.removed, *found.repositories, *left, *found.ignored.paths()})
 
         return await self._use("read the worktree", work)
 
@@ -74,9 +75,10 @@ class Worktree:
 
         return await self._use("merge into the worktree", work)
 
-    async def apply(self) -> tuple[str, ...]:
+    async def apply(self, by_user: bool = True) -> tuple[str, ...]:
         """Merges the changes into the user's files, all or none, then removes the worktree. Returns their paths.
 
+        Only the user's own apply replaces an ignored file that was there, unless it is part of a package.
         A cancel takes the changes back. One that comes too late for that is ignored, so the caller learns the truth.
         """
         applied: list[tuple[str, ...]] = []
@@ -87,9 +89,12 @@ class Worktree:
         def work() -> None:
             with scratch(self._record.home) as folder, exclusive():
                 _take_back_unfinished(self._record)
-                planned = plan.make(self._record, folder)
+                planned, brought = plan.make(self._record, folder, by_user)
+                brought.keep_apart()
                 self._record.transaction.carry_out(planned, "apply the worktree", commit)
-                applied.append(self._shown({*planned.writes, *planned.removals}))
+                applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))
+                self.remarks = brought.remarks()
+                brought.hide_removed()
             _finish(self._record)
 
         try:
@@ -128,7 +133,7 @@ async def check(project: Path) -> None:
 
 
 async def create(project: Path, owner: str, copy: tuple[str, ...], progress: Progress) -> Worktree:
-    """Starts from HEAD plus the uncommitted and untracked files, and the ignored ones that `copy` names."""
+    """Starts from HEAD plus the uncommitted and untracked files. The ignored ones that `copy` names are copied."""
     loop = asyncio.get_running_loop()
     started: list[Record] = []
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sythoria_tui.features.worktrees import snapshot
-from sythoria_tui.features.worktrees.record import Record, save
+from sythoria_tui.features.worktrees.ignored import Ignored
+from sythoria_tui.features.worktrees.record import Record, save, stamp
+from sythoria_tui.workspace.files.layers import is_placeholder, layers_of
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.files.whole import write_atomic
 from sythoria_tui.workspace.git.runner import Git
@@ -19,11 +21,16 @@ class Pending:
     present: set[str]
     removed: set[str]
     repositories: set[str]  # submodules and nested repositories, whose changes cannot be applied
+    ignored: Ignored
 
 
 def scan(record: Record) -> Pending:
     """Reads only the files whose times changed, and stores nothing in the repository."""
-    states = snapshot.status(record.git.using(record.base_index), "--ignore-submodules=dirty")
+    states = snapshot.status(record.git.using(record.base_index), "--ignore-submodules=dirty", "--ignored=matching")
+    ignored = {path for path, state in states.items() if state == "!"}
+    if layers := layers_of(record.tree.resolve()):  # whatever the worktree's .gitignore says of them by now
+        ignored |= {path for path in states if path in layers.beneath and is_placeholder(record.tree / path)}
+    states = {path: state for path, state in states.items() if path not in ignored}
     repositories = {path.rstrip("/") for path in states if path.endswith("/") or path in record.submodules}
     repositories |= {path for path, state in states.items() if state == "T" and _is_repository(record.tree / path)}
     repositories |= {path for path in record.submodules if _holds_work(record.tree / path)}
@@ -37,7 +44,7 @@ def scan(record: Record) -> Pending:
         before, after = look_for_file(record.originals, path), look_for_file(record.tree, path)
         if (before and before.content) != (after and after.content):
             (present if after else removed).add(path)
-    return Pending(present, removed, repositories)
+    return Pending(present, removed, repositories, Ignored(record, ignored, {*present, *removed, *record.tracked}))
 
 
 def left_on_branch(record: Record) -> list[str]:
@@ -62,10 +69,11 @@ def track(record: Record, path: str, before: bytes | None) -> Record:
         return record
     if record.git.using(record.base_index).ask("check-ignore", "--", f"./{path}") is None:
         return record
-    users, original = look_for_file(Path(record.top), path), record.originals / path
+    place = layers.on_disk(Path(record.top, path)) if (layers := layers_of(Path(record.top))) else None
+    users = look_for_file(place.parent, place.name) if place else look_for_file(Path(record.top), path)
+    original = record.originals / path
     if before is not None and users and users.is_file and not os.path.lexists(original):  # else a command made it
-        created = (record.tree / ".git").lstat().st_mtime_ns
-        is_as_copied = users.path.stat().st_ctime_ns <= created
+        is_as_copied = users.path.stat().st_ctime_ns <= record.created
         write_atomic(original, users.path.read_bytes() if is_as_copied else before)  # a command may have come first
         shutil.copymode(record.tree / path, original)
     return save(record, tracked=(*record.tracked, path))
@@ -101,13 +109,5 @@ def _touched_copies(record: Record) -> Iterator[str]:
     for folder, folders, files in os.walk(record.originals):
         above = Path(folder).relative_to(record.originals)
         for name in current_stop().guard(files + [each for each in folders if os.path.islink(Path(folder, each))]):
-            if _stamp(Path(folder, name)) != _stamp(record.tree / above / name):
+            if stamp(Path(folder, name)) != stamp(record.tree / above / name):
                 yield (above / name).as_posix()
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_mode

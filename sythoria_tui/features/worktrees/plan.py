@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sythoria_tui.features.worktrees import pending, repository, snapshot
+from sythoria_tui.features.worktrees.ignored import Brought
 from sythoria_tui.features.worktrees.record import Record
+from sythoria_tui.workspace.files.layers import layers_of
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git import diffs
 from sythoria_tui.workspace.git.diffs import Difference
@@ -16,7 +18,7 @@ from sythoria_tui.workspace.merging.versions import fingerprint, is_folder, look
 _KEPT = "Nothing was changed, and the worktree is kept."
 
 
-def make(record: Record, scratch: Path) -> Plan:
+def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
     checkout = repository.find(Path(record.top))
     repository.refuse_unfinished(record.git, record.git_dir, f"the worktree at {record.tree}")
     found = pending.scan(record)
@@ -34,6 +36,10 @@ def make(record: Record, scratch: Path) -> Plan:
     git.run("read-tree", before)
     git.run("checkout-index", f"--prefix={bases.as_posix()}/", paths=[each.old for each in differences if each.old])
 
+    if layers := layers_of(top):  # an ignored file to merge with may lie beneath it
+        for path in record.tracked:
+            if layers.stack(top / path):
+                layers.bring_up(top / path)
     moved = {}
     if any(each.old and each.new and not look_for_file(top, each.old) for each in differences):
         now = snapshot.take(checkout, scratch / "checkout.index").tree
@@ -46,9 +52,10 @@ def make(record: Record, scratch: Path) -> Plan:
             _add(plan, record, difference, moved.get(difference.old, difference.old), bases, scratch)
         except Conflict as conflict:
             conflicts[difference.new or difference.old] = str(conflict)
+    brought = found.ignored.add_to(plan, by_user)
     plan.removals -= plan.writes.keys()
     above = {parent for path in plan.removals for parent in parents(path)} - {record.prefix, *parents(record.prefix)}
-    plan.remove_if_empty(folder for folder in above if not is_folder(record.tree, folder))
+    plan.remove_if_empty(folder for folder in above | brought.folders if not is_folder(record.tree, folder))
     conflicts |= plan.obstacles()
     if conflicts:
         lines = [f"{record.shown(path)}: {why}" for path, why in conflicts.items()]
@@ -56,7 +63,7 @@ def make(record: Record, scratch: Path) -> Plan:
             "\n  ".join(["The worktree's changes conflict with yours:", *first(lines)])
             + f"\n{_KEPT} Make the two sides agree, in your files or in {record.tree}, and apply again; or discard it."
         )
-    return plan
+    return plan, brought
 
 
 def _named(record: Record, paths: Iterable[str]) -> str:

@@ -27,6 +27,7 @@ class Isolation(Plugin):
         self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
         self._stale = False
+        self._entered: dict[str, Worktree] = {}  # by folder
 
     def status(self, status: Status) -> Status:
         return replace(status, pending=self.pending)
@@ -65,16 +66,19 @@ class Isolation(Plugin):
             self._hold(worktree := await create(project, run.record.worktree, copy, run.doing))
         except WorktreeError as error:
             raise WorktreeError(f"{error} To work in the project itself: :worktree off, then :retry.") from error
-        if lacking := one_line(", ".join(worktree.lacking), 300):
-            await run.remark(
-                f"The worktree lacks what git ignores: {lacking}. Commands that need any of it will fail. "
-                "List it under worktree_copy in config.toml to have it copied into the next worktree."
-            )
+        if lacks := _lacks(worktree):
+            await run.remark(f"{lacks} What you list under worktree_copy in config.toml is copied into the next one.")
 
     def briefing(self, run: Run) -> str:
-        if not (self.worktree and self.worktree.lacking and run.spec.worktree):
-            return ""
-        return f"[This worktree lacks the project's ignored files: {one_line(', '.join(self.worktree.lacking), 300)}]"
+        lacks = _lacks(worktree) if (worktree := self._entered.get(run.spec.worktree or "")) else ""
+        return f"[{lacks}]" if lacks else ""
+
+    def enter(self, worktree: Worktree) -> None:
+        """Runs may work in it from now on. The chat's own needs no such call."""
+        self._entered[str(worktree.folder)] = worktree
+
+    def leave(self, worktree: Worktree) -> None:
+        self._entered.pop(str(worktree.folder), None)
 
     async def paths(self) -> tuple[str, ...]:
         """What is pending now."""
@@ -94,9 +98,9 @@ class Isolation(Plugin):
     async def wrote(self, call: Call, output: ToolOutput) -> None:
         if not call.run.spec.worktree:
             return
-        if self.worktree and (change := output.change):
+        if (worktree := self._entered.get(call.run.spec.worktree)) and (change := output.change):
             try:
-                await self.worktree.track(change)
+                await worktree.track(change)
             except WorktreeError as error:
                 await self._run.remark(str(error), error=True)
         self.recount()
@@ -133,6 +137,10 @@ class Isolation(Plugin):
                 await self.discard()
 
     def _hold(self, worktree: Worktree | None) -> None:
+        if self.worktree:
+            self.leave(self.worktree)
+        if worktree:
+            self.enter(worktree)
         self.worktree, self._chat.worktree = worktree, str(worktree.folder) if worktree else ""
 
     async def _count(self) -> None:
@@ -141,6 +149,15 @@ class Isolation(Plugin):
             with suppress(WorktreeError):  # the commands that need the truth report it
                 self.pending = len(await self.worktree.pending())
             self._changed()
+
+
+def _lacks(worktree: Worktree) -> str:
+    names = one_line(", ".join(worktree.lacking), 300)
+    lacking = f"The worktree lacks what git ignores: {names}. Commands that need any of it will fail." * bool(names)
+    if (layers := worktree.layers) and layers.read_only and layers.beneath:
+        fixed = one_line(", ".join(layers.beneath), 300)
+        return f"This system has no overlays, so these are read-only in the worktree: {fixed}. {lacking}".strip()
+    return f"This system cannot mount a worktree at the project's path. {lacking}" if names and not layers else lacking
 
 
 PLUGINS = (Isolation,)

@@ -32,7 +32,7 @@ class Record(Struct, frozen=True, kw_only=True):
     base: _Commit  # that, with their uncommitted files
     submodules: tuple[str, ...] = ()
     tracked: tuple[str, ...] = ()  # ignored files that a file tool changed
-    lacking: tuple[str, ...] = ()  # the project's ignored files and folders that were not copied in
+    lacking: tuple[str, ...] = ()  # the project's ignored files and folders that it does not have
     steps: tuple[Step, ...] = ()  # of an apply under way
 
     @property
@@ -58,6 +58,11 @@ class Record(Struct, frozen=True, kw_only=True):
         return self.home / "originals"
 
     @property
+    def created(self) -> int:
+        """By the clock that stamps files, and before any ignored one was copied."""
+        return (self.tree / ".git").lstat().st_mtime_ns
+
+    @property
     def git(self) -> Git:
         # The repository's own setting describes its disk. On another, it would hide the new name of a renamed file.
         folds_case = os.path.exists(self.home / "RECORD.JSON")
@@ -72,7 +77,9 @@ class Record(Struct, frozen=True, kw_only=True):
 
     def shown(self, path: str) -> str:
         """A path from the top of the repository, as seen from the project."""
-        return Path(os.path.relpath(self.tree / path, self.tree / self.prefix)).as_posix() if self.prefix else path
+        if not self.prefix:
+            return path
+        return Path(os.path.relpath(self.tree / path, self.tree / self.prefix)).as_posix() + "/" * path.endswith("/")
 
 
 class _Versioned(Struct):
@@ -110,6 +117,32 @@ def load(folder: Path) -> Record | None:
         raise WorkspaceError(
             f"The worktree's record is damaged ({error}). Copy what you need from {folder}, then delete that folder."
         ) from error
+
+
+def stamp(path: Path) -> list[int] | None:
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_mode]
+
+
+def save_copies(record: Record, paths: list[str]) -> None:
+    """Notes the ignored files that were copied in, so that it shows which of them are changed later."""
+    import json
+
+    if paths:
+        stamps = {path: stamp(record.tree / path) for path in paths}
+        write_atomic(record.home / "copies.json", json.dumps(stamps).encode())
+
+
+def load_copies(record: Record) -> dict[str, list[int]]:
+    import json
+
+    try:
+        return dict(json.loads((record.home / "copies.json").read_bytes()))
+    except FileNotFoundError:
+        return {}
 
 
 def make_home(owner: str) -> None:

@@ -23,6 +23,7 @@ from sythoria_tui.workspace.files.paths import (
     followed,
     in_any_case,
     locate,
+    on_disk,
     protected,
     shown,
     top_of,
@@ -89,7 +90,7 @@ class _Bundle:
         path, lines = self._existing(mention)
         if path and lines and (os.path.isdir(path) or is_image(path)):
             raise ToolError(f"{shown(path, self._context)} was not attached: only a text file has lines to name.")
-        if path and os.path.isdir(path):
+        if path and os.path.isdir(on_disk(path, self._context)):
             if mention.form != "pasted":
                 self._add_many(mention, path, self._files_under(path))
         elif path:
@@ -108,7 +109,7 @@ class _Bundle:
                 path = as_named(reading, self._context)
             except ToolError:
                 continue
-            if os.path.exists(path) and mention.form != "wrapped":
+            if os.path.exists(on_disk(path, self._context)) and mention.form != "wrapped":
                 return path, mention.lines_of(reading)
             other = in_any_case(path)  # but @Test is no mention of the folder test
             if os.path.isfile(other) or (mention.is_clearly_a_path and os.path.exists(other)):
@@ -153,20 +154,20 @@ class _Bundle:
 
     def _add_file(self, named: Path, by_name: bool, lines: tuple[int, int] | None = None) -> None:
         path = followed(named, self._context)
-        name = shown(path, self._context)
+        name, place = shown(path, self._context), on_disk(path, self._context)
         if (path, lines) in self._taken or path in self.images:
             return
         if len(self.attachments) == _MOST_FILES:
             raise ToolError(f"{name} was left out, since a message takes {_MOST_FILES} files. Send it with the next.")
         if is_image(path):
-            image = read_image(path, name, self._context)
+            image = read_image(place, name, self._context)
             self.images.add(path)
             self.attachments.append(Attachment(name, caption(image), image))
             return
         with explained(f"attach {name}"):
-            if path.stat().st_size > (LARGEST_FILE if lines else self._room):
+            if place.stat().st_size > (LARGEST_FILE if lines else self._room):
                 raise _too_large(name)
-            data = read_limited(path, LARGEST_FILE)
+            data = read_limited(place, LARGEST_FILE)
             reading = reading_of(data, self._context.legacy_encoding)
         if not by_name and is_private_key(reading.text):
             raise ToolError(f"{name} was not attached: it holds a private key. Name the file itself to attach it.")

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.domain.tools import ToolContext, nothing_denied
 from sythoria_tui.workspace.files.ignore import names_in, protection
+from sythoria_tui.workspace.files.layers import Layers, layers_of
 from sythoria_tui.workspace.files.nearest import nearest_paths
 from sythoria_tui.workspace.files.text import folded
 from sythoria_tui.workspace.files.walk import walk
@@ -27,7 +28,20 @@ def as_named(name: str, context: ToolContext) -> Path:
 
 def followed(path: Path, context: ToolContext) -> Path:
     """The file that the path stands for."""
+    if layers := _layers(context):
+        return layers.resolved(path)
     return Path(os.path.realpath(_in_worktree(Path(os.path.realpath(path)), context)))
+
+
+def on_disk(path: Path, context: ToolContext) -> Path:
+    """Where to read a path that `followed` gave. A worktree's ignored files lie in the project until they change."""
+    return layers.on_disk(path) if (layers := _layers(context)) else path
+
+
+def make_writable(path: Path, context: ToolContext) -> None:
+    """Gives a worktree its own copy of such a file."""
+    if layers := _layers(context):
+        layers.bring_up(path)
 
 
 def in_any_case(path: Path) -> Path:
@@ -76,11 +90,20 @@ def files_under(folder: Path, context: ToolContext) -> Iterator[str]:
     top = top_of(folder, context) or folder
     under = "/".join(folder.relative_to(top).parts)
     try:
-        for name in walk(top, under, _checkout(top, context)):
+        for name in _walk(top, under, context):
             if context.denied is nothing_denied or not _is_denied(top / name, context):  # spares most walks the cost
                 yield name.removeprefix(f"{under}/")
     except SythoriaError as error:
         raise ToolError(str(error)) from error
+
+
+def _walk(top: Path, under: str, context: ToolContext) -> Iterable[str]:
+    own, layers = walk(top, under, _checkout(top, context)), _layers(context)
+    if not layers or layers.stack(top / under) == [top / under]:
+        return own
+    tops = (Path(origin, top.relative_to(layers.tree)) for origin in layers.origins)
+    names = {*own, *(name for each in tops for name in walk(each, under, context.checkout))}
+    return sorted(name for name in names if layers.stack(top / name))
 
 
 def _is_denied(path: Path, context: ToolContext) -> bool:
@@ -96,7 +119,11 @@ def missing(path: Path, context: ToolContext) -> ToolError:
     other = in_any_case(path)
     name = shown(path, context)
     top = top_of(path, context) or context.root
-    advice = f"Did you mean {shown(other, context)}?" if os.path.exists(other) else _advice(name, top, context)
+    advice = (
+        f"Did you mean {shown(other, context)}?"
+        if other != path and os.path.exists(other)
+        else _advice(name, top, context)
+    )
     return ToolError(f"{name} does not exist. {advice}")
 
 
@@ -115,6 +142,10 @@ def top_of(path: Path, context: ToolContext) -> Path | None:
     """The project, else the widest readable folder, if it holds the path."""
     folders = (context.root, *sorted(context.readable, key=lambda folder: len(folder.parts)))
     return next((folder for folder in folders if path.is_relative_to(folder)), None)
+
+
+def _layers(context: ToolContext) -> Layers | None:
+    return layers_of(context.root) if context.checkout else None
 
 
 def _checkout(top: Path, context: ToolContext) -> Path | None:

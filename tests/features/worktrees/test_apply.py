@@ -307,7 +307,7 @@ async def test_a_merge_in_progress_on_either_side_is_refused(user, side):
     await refuse(user, worktree, f"merge is in progress in {side}")
 
 
-async def test_ignored_files_apply_only_if_a_tool_edited_them_or_git_was_given_them(user):
+async def test_ignored_files_have_a_diff_and_merge_if_a_tool_edited_them_or_git_was_given_them(user):
     user.commit(START)
     user.write({"copied.log": LINES})
     worktree, agent = await user.branch_off(copy=("copied.log",))
@@ -322,14 +322,15 @@ async def test_ignored_files_apply_only_if_a_tool_edited_them_or_git_was_given_t
         await worktree.track(FileChange(str(agent.root / name), before, ""))
     user.write({"copied.log": edited(5)})
     assert [(change.path, change.status, change.added) for change in await worktree.changes()] == [
+        ("build.log", "added", 0),
         ("copied.log", "modified", 1),
         ("forced.log", "added", 1),
         ("plain", "added", 1),
         ("written.log", "added", 1),
     ]
-    assert await worktree.apply() == ("copied.log", "forced.log", "plain", "written.log")
+    assert await worktree.apply() == ("build.log", "copied.log", "forced.log", "plain", "written.log")
     assert user.read("copied.log") == edited(5, 25)
-    assert "build.log" not in user.files()
+    assert user.read("build.log") == "b"
 
 
 def scramble(checkout, chance, mark):

@@ -30,7 +30,7 @@ async def test_it_starts_from_uncommitted_and_untracked_files_and_leaves_the_che
     user.git("add", "-N", "intended.txt")
     user.write({"staged.txt": "3", "gone.txt": None, "swapped": None, "swapped/new.txt": "n", "link": Path("nowhere")})
     expected = user.files()
-    user.write({"run.log": "ignored"})
+    user.write({"__pycache__/run.log": "ignored"})
     before = user.everything(), user.git_state()
 
     worktree, agent = await user.branch_off()
@@ -114,7 +114,7 @@ async def test_named_ignored_files_are_copied_in_and_are_not_changes(user):
     wanted = {".env": "A=1", "vendor/a/b.js": "b", "vendor/bin": Path("a"), "x/café.local": "c", "-f.local": "f"}
     user.write(wanted | {"other.local": "no", ".sythoriaignore": "secret"})
     worktree, agent = await user.branch_off(copy=(".env ", "./vendor/", "**/cafe\u0301.*", "-f.local", "missing", ""))
-    assert agent.files().keys() == user.files().keys() - {"other.local"}
+    assert agent.files().keys() | {"other.local"} == user.files().keys()
     assert agent.files()["vendor/bin"] == Path("a")
     assert await worktree.pending() == ()
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sythoria_tui.domain.tools import FileChange
-from sythoria_tui.features.worktrees import creation, lifecycle
+from sythoria_tui.features.worktrees import beneath, lifecycle
 from tests.support.repositories import LINES, OWNER, edited
 
 
@@ -18,7 +18,7 @@ async def test_a_commands_changes_to_copied_files_are_applied(user):
 
 @pytest.mark.parametrize("followed", [1, 200], ids=["dependencies", "a few files"])
 async def test_an_edit_after_a_command_brings_both(user, monkeypatch, followed):
-    monkeypatch.setattr(creation, "_MOST_FOLLOWED", followed)
+    monkeypatch.setattr(beneath, "_MOST_FOLLOWED", followed)
     user.write({"modules/a": LINES, "modules/b": LINES})
     user.commit({".gitignore": "modules/\n"})
     worktree, agent = await user.branch_off(copy=("modules",))
@@ -26,10 +26,11 @@ async def test_an_edit_after_a_command_brings_both(user, monkeypatch, followed):
     await worktree.track(FileChange(str(agent.root / "modules/a"), edited(5).encode(), ""))
     await worktree.apply()
     assert user.read("modules/a") == edited(5, 25)
-    assert user.read("modules/b") == (LINES if followed == 1 else edited(1))
+    assert user.read("modules/b") == edited(1)
 
 
-async def test_it_knows_which_ignored_things_it_lacks(user):
+async def test_it_knows_which_ignored_things_it_lacks(user, monkeypatch):
+    monkeypatch.setattr(beneath, "can_be_shown", lambda _: False)
     user.commit({".gitignore": ".venv/\nnode_modules/\n.env\n*.cfg\n__pycache__/\n*.log\n", "web/app.js": ""})
     ignored = [".venv/bin/python", "web/node_modules/x/y", ".env", "copied.cfg", "__pycache__/a.pyc", "run.log"]
     user.write(dict.fromkeys(ignored, "x"))
