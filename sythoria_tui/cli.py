@@ -89,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("finishing the work").add_argument
     add("--until", metavar="COMMAND", help="go on until this command succeeds")
+    add("--allow-test-changes", action="store_const", const=True, help="the work may change that command's tests")
     add("--max-runs", metavar="N", help="runs in a turn: 8 with a goal or in the app, else 1")
     add("--max-cost", metavar="DOLLARS", help="start no request once this much is spent")
     add("--token-budget", metavar="N", help="the same, in tokens of input and output")

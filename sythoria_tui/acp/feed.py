@@ -120,5 +120,5 @@ class Feed:
                 self.send(
                     schema.SessionUpdateCompactionUpdate(compaction_id=new_id(12), status="completed", summary=summary)
                 )
-            case entries.Changed() | entries.CacheMiss() if self._editor.shows_notices:
+            case entries.Closed() | entries.CacheMiss() if self._editor.shows_notices:
                 self.notice(entry.text)

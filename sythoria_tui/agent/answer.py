@@ -3,17 +3,25 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.written_calls import ReplyFilter
-from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToModel, NoteToUser, ToolResult
+from sythoria_tui.context.budget import Budget
+from sythoria_tui.domain.entries import (
+    AssistantMessage,
+    Entry,
+    InboxItem,
+    NoteToModel,
+    NoteToUser,
+    Preamble,
+    ToolResult,
+)
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported
 from sythoria_tui.domain.events import Retry
 from sythoria_tui.domain.model import (
@@ -48,8 +56,13 @@ class Asked(NamedTuple):
     detail: str  # why the model refused, where the service says
 
 
-async def ask(run: Run, preambles: Preambles, allow_calls: bool, grammar: str = "") -> Asked:
-    """With a grammar, the model sees no tools."""
+class PreambleSource(Protocol):
+    async def next_for(self, run: Run, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]: ...
+
+    def takes_no_tools(self, model: str) -> None: ...
+
+
+async def ask(run: Run, preambles: PreambleSource, allow_calls: bool, extra_body: Mapping[str, str] = {}) -> Asked:
     model, overflows, remarks = await run.model(), 0, 0
     run.services.spending.allow_request(model)
     run.transcript.update(requests=run.record.requests + 1)
@@ -57,8 +70,7 @@ async def ask(run: Run, preambles: Preambles, allow_calls: bool, grammar: str = 
         run.doing("Thinking", phase="model")
         budget = run.engine.budget(model, has_tools=bool(run.rights.permitted()))
         preamble, tools = await preambles.next_for(run, model.name, budget)
-        preamble = replace(preamble, tools=()) if grammar else preamble
-        request = replace(await run.engine.prepare(model, preamble, run.turn, allow_calls), grammar=grammar)
+        request = replace(await run.engine.prepare(model, preamble, run.turn, allow_calls), extra_body=dict(extra_body))
         run.services.spending.allow_request(model)  # a summary may have been paid for meanwhile
         run.doing("Thinking", phase="model")
         try:

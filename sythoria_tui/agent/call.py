@@ -17,6 +17,10 @@ class Denied(ToolError):
     """A call that the user, or something in their place, would not allow."""
 
 
+class Unasked(Denied):
+    """It needs consent, and nobody can give it."""
+
+
 class Delivery(ToolOutput, frozen=True):
     """A result that carries posts from the run's inbox, so that they are not delivered again."""
 
@@ -54,7 +58,7 @@ class Call:
     tool: Tool
     arguments: Any
     context: ToolContext
-    origin: Literal["model", "goal"] = "model"
+    origin: Literal["model", "check", "goal"] = "model"  # a check is a model's command, and a goal the user's
     verdict: Literal["allow", "ask"] | None = None  # a hook's word on consent
     addenda: list[str] = field(default_factory=list)  # the model reads them after the result
     output: ToolOutput | None = None  # once the tool has returned, or has been stopped with something to show

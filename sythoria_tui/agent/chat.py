@@ -39,6 +39,13 @@ def new_record(project: Path, isolated: bool, follows: str = "") -> Conversation
     )
 
 
+def next_record(source: Conversation, keeps_goal: bool = False) -> Conversation:
+    """For a conversation that goes on from another, in its mode and on its budget."""
+    record = new_record(Path(source.project), source.isolated, source.id)
+    record = replace(record, mode=source.mode or "agent", budget=source.budget or source.id)
+    return replace(record, goal=source.goal, allows_test_changes=source.allows_test_changes) if keeps_goal else record
+
+
 @dataclass(frozen=True)
 class Typed:
     """A message that waits for the model's next step."""
@@ -141,7 +148,7 @@ class Chat:
         self.run.take_spec(self._spec(()))
 
     async def prepare_turn(self) -> None:
-        self.transcript.update(state="running")
+        self.transcript.update(state="running", had_auto=self.gate.auto)
         for plugin in self.plugins:
             await plugin.turn_begins()
         tools = await self.toolbox.for_chat(self.run, self._spec(()))

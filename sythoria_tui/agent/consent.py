@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from sythoria_tui.agent.call import Call, Denied
+from sythoria_tui.agent.call import Call, Denied, Unasked
 from sythoria_tui.agent.confining import Confining, steers
 from sythoria_tui.agent.grants import StandingGrants, in_words
 from sythoria_tui.agent.stages import Stages
@@ -60,7 +60,7 @@ class Consenting(Stages):
         gate, scope = self._gate, call.scope
         if gate.auto and scope.kind == "command" and not await self._confining.confine(call):
             if gate.always_yes:
-                raise Denied("Not run: auto allows commands only in the sandbox, which cannot be used here.")
+                raise Unasked("Not run: auto allows commands only in the sandbox, which cannot be used here.")
             if self._confining.is_supported:
                 return Grants()
         if call.verdict == "ask" and (gate.ask or not gate.always_yes):
@@ -103,11 +103,11 @@ class Consenting(Stages):
 
     async def _nobody_to_ask(self, call: Call) -> Denied:
         if self._gate.auto and call.scope.kind == "command" and not call.context.confinement:
-            return Denied("Not run: with no sandbox it needs consent, and nobody can give it.")
+            return Unasked("Not run: with no sandbox it needs consent, and nobody can give it.")
         ways = "--yes to allow edits and commands"
         if self._gate.auto:
             ways = "--yes as well to allow what auto does not cover"
         elif call.scope.kind in ("edits", "command"):
             ways = "--auto to allow edits and sandboxed commands, or --yes to allow everything"
         await call.run.remark_once(f"{call.tool.name} was not run: it needs consent. Pass {ways}.")
-        return Denied("Not run: it needs consent, and nobody can give it. The user can pass --yes.")
+        return Unasked("Not run: it needs consent, and nobody can give it. The user can pass --yes.")

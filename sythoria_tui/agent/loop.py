@@ -3,9 +3,10 @@
 from collections import Counter
 
 from sythoria_tui.agent.answer import Asked, ask
+from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.pipeline import Pipeline, abandon_open_calls, answer_open_calls
 from sythoria_tui.agent.preamble import Preambles
-from sythoria_tui.agent.repeats import REREADING, Repeats
+from sythoria_tui.agent.repeats import REREADING
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.stages import Plugins, Stages
 from sythoria_tui.agent.toolbox import Toolbox
@@ -23,33 +24,10 @@ _CUT_OFF = "[Your reply was cut off by the output limit. Go on exactly where it 
 _CALL_CUT_OFF = "Not run: the answer was cut off before the call was complete. Make smaller calls."
 
 
-class Course:
-    """What lasts from the start of some work to its end. A child's has one run; a turn of the chat extends it."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.repeats = Repeats(run.transcript.view)
-
-    async def step(self, preambles: Preambles) -> Asked:
-        return await ask(self.run, preambles, allow_calls=True)
-
-    def superseded(self) -> bool:
-        """Whether the user's next message is meant for another mode, model or folder, and so for a new turn."""
-        return False
-
-    async def take_typed(self) -> bool:
-        """Commits what the user typed meanwhile, and says whether there was any."""
-        return False
-
-    def start_next_run(self) -> bool:
-        """Says whether there is one."""
-        return False
-
-
 class Loop:
     def __init__(self, plugins: Plugins, toolbox: Toolbox, preambles: Preambles) -> None:
         self.plugins, self.toolbox, self.pipeline = plugins, toolbox, Pipeline(plugins)
-        self._preambles = preambles
+        self.preambles = preambles
         self._briefed: dict[tuple[str, Stages], str] = {}
 
     async def begin(self, run: Run) -> None:
@@ -64,7 +42,23 @@ class Loop:
         run.rights.equip(known[name] for name in run.spec.tools if name in known)
 
     async def work(self, course: Course) -> Outcome:
-        """Until the model stops, or may not go on."""
+        """Until the model stops and no plug-in sends it on, or until it may not go on."""
+        for plugin in self.plugins:
+            await plugin.work_begins(course)
+        while (outcome := await self._judged(course, await self._until_it_stops(course))) is None:
+            pass
+        for plugin in self.plugins:
+            outcome = await plugin.conclude(course, outcome)
+        return outcome
+
+    async def _judged(self, course: Course, outcome: Outcome) -> Outcome | None:
+        for plugin in () if course.gave_way else self.plugins:
+            if (judged := await plugin.judge(course, outcome)) is None:
+                return None
+            outcome = judged
+        return outcome
+
+    async def _until_it_stops(self, course: Course) -> Outcome:
         try:
             return await self._steps(course)
         except BudgetSpent as spent:
@@ -75,10 +69,15 @@ class Loop:
     async def _steps(self, course: Course) -> Outcome:
         run, steps, slips = course.run, 0, Counter[str]()
         while not course.superseded():
+            for plugin in self.plugins:
+                await plugin.stepping(course)
+            if course.ending:
+                await _subagents_ended(run)
+                return course.ending
             if halted := next(filter(None, (plugin.halting(run) for plugin in self.plugins)), ""):
                 await _subagents_ended(run)
                 await run.remark(halted)
-                return Outcome("partial", "refused")
+                return Outcome("partial", "refused", halted)
             if await self._drain(course):
                 steps = 0
             if course.repeats.stuck:
@@ -87,7 +86,7 @@ class Loop:
                 steps = 0
             if steps >= run.spec.max_steps or run.requests_left <= 1:
                 return await self._wrap_up(run, "steps", _OUT_OF_STEPS)
-            answer, tools, detail = await course.step(self._preambles)
+            answer, tools, detail = await self._step(course)
             if answer.stop == "refused":
                 await run.remark(f"The answer is partial: the model refused to go on. {detail}".strip())
                 return Outcome("partial", "refused")
@@ -103,6 +102,12 @@ class Loop:
             elif not await _has_more_to_hear(run) and not await self._is_sent_on(run):
                 break
         return Outcome("done")
+
+    async def _step(self, course: Course) -> Asked:
+        for plugin in self.plugins:
+            if asked := await plugin.take_step(course):
+                return asked
+        return await ask(course.run, self.preambles, allow_calls=True)
 
     async def _drain(self, course: Course) -> bool:
         """Says whether the user typed something, which renews the steps."""
@@ -131,7 +136,7 @@ class Loop:
         await _subagents_ended(run)
         await deliver(run)
         await run.transcript.append(NoteToModel(text=_WRAP_UP.format(why=why)))
-        await ask(run, self._preambles, allow_calls=False)
+        await ask(run, self.preambles, allow_calls=False)
         advice = "Split the task, or use a larger window." if why == REREADING else ""
         await run.remark(f"{why} The findings are partial. {advice}".strip())
         return Outcome("partial", reason)

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from sythoria_tui.agent.call import Call, CallReporter, Delivery, Denied
+from sythoria_tui.agent.call import Call, CallReporter, Delivery, Denied, Unasked
 from sythoria_tui.agent.repeats import Repeats
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
@@ -24,7 +24,7 @@ from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.domain.phrases import phrase_for
 from sythoria_tui.domain.records import CallState, new_id
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
+from sythoria_tui.domain.tools import Effect, Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import stop, uninterrupted
 from sythoria_tui.tools.shell import Stopped
 
@@ -37,6 +37,15 @@ class Ending:
     state: CallState
     output: ToolOutput
     addenda: Sequence[str] = ()
+    unasked: bool = False  # it was denied because nobody could be asked
+
+
+@dataclass(frozen=True)
+class Denial:
+    call: str  # its id
+    title: str
+    effect: Effect
+    unasked: bool
 
 
 @dataclass(eq=False)
@@ -51,7 +60,7 @@ class _Attempt:
 
 class Pipeline:
     def __init__(self, plugins: Plugins) -> None:
-        self.denied = 0  # calls of any run, so far
+        self.denials: list[Denial] = []  # of any run, so far
         self._plugins = plugins
 
     async def dispatch(self, run: Run, calls: Sequence[ToolCall], tools: Mapping[str, Tool], repeats: Repeats) -> None:
@@ -61,11 +70,11 @@ class Pipeline:
         for batch in _batches(attempts):
             await self._side_by_side(run, batch, tools, repeats)
 
-    async def run_goal(self, run: Run, tool: Tool, arguments: dict[str, Any]) -> Ending:
-        """The user's own command takes the same stages, and is no part of the model's conversation."""
+    async def run_check(self, run: Run, tool: Tool, arguments: dict[str, Any], by_user: bool) -> Ending:
+        """It takes the same stages, and is no part of the model's conversation. The user's own needs no consent."""
         reporter = CallReporter(run, f"goal-{new_id(6)}", "goal", arguments)
         assert not isinstance(tool.arguments, dict)
-        call = Call(reporter, tool, tool.arguments(**arguments), live_context(reporter), origin="goal")
+        call = Call(reporter, tool, tool.arguments(**arguments), live_context(reporter), "goal" if by_user else "check")
         try:
             ending = await self._ending(call)
         except asyncio.CancelledError:
@@ -80,7 +89,9 @@ class Pipeline:
 
         async def record(ending: Ending) -> None:
             attempt = unanswered.popleft()
-            self.denied += ending.state == "denied"
+            if ending.state == "denied" and attempt.tool:
+                title = run.clean(one_line(phrase_for(attempt.tool.name).title(attempt.reporter.arguments), 200))
+                self.denials.append(Denial(attempt.written.id, title, attempt.tool.effect, ending.unasked))
             result = _result(attempt.reporter, ending)
             if warning := repeats.warning(attempt.written, attempt.tool, result):
                 result = msgspec.structs.replace(result, addendum=f"{result.addendum}\n{warning}".strip())
@@ -114,7 +125,7 @@ class Pipeline:
             stages = self._stages(call)
             output = await (stages if call.tool.effect == "read" else call.run.rights.while_writing(stages))
         except Denied as error:
-            return Ending("denied", _failure(call.run, error), call.addenda)
+            return Ending("denied", _failure(call.run, error), call.addenda, isinstance(error, Unasked))
         except Exception as error:
             failure = _failure(call.run, error)
             if call.output:  # it ran, and the model must know that

@@ -230,7 +230,7 @@ class Run:
             self.services.status_changed()
 
     def _patience(self) -> float:
-        is_patient = self.services.person.has_screens or self._hooks.runs_unattended()
+        is_patient = self.services.person.in_app or self._hooks.runs_unattended()
         return self.services.settings.outage_minutes * 60 if is_patient else 0
 
     def _for_requests(self, model: ReadyModel, patience: Callable[[], float], is_piped: bool) -> ReadyModel:

@@ -7,10 +7,13 @@ what must come later has a later stage.
 from collections.abc import Sequence
 from typing import ClassVar
 
+from sythoria_tui.agent.answer import Asked
 from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.events import Status
-from sythoria_tui.domain.records import RunSpec
+from sythoria_tui.domain.records import Outcome, RunSpec
 from sythoria_tui.domain.tools import Tool, ToolOutput
 
 
@@ -45,6 +48,12 @@ class Stages:
         """Bound to the run, which gets those that its spec names. The chat's include all that a child may inherit."""
         return ()
 
+    async def work_begins(self, course: Course) -> None:
+        """The run has its tools, and has taken no step."""
+
+    async def stepping(self, course: Course) -> None:
+        """Before each step. The calls of the last one have all ended."""
+
     def halting(self, run: Run) -> str:
         """Asked before each step. Any text ends the work as partial, and tells the user why."""
         return ""
@@ -68,12 +77,28 @@ class Stages:
         """May narrow what a new child gets."""
         return spec
 
+    async def take_step(self, course: Course) -> Asked | None:
+        """May commit and give an answer in the model's place."""
+        return None
+
     async def stopping(self, run: Run) -> str:
         """The model has answered without a call. Any text is sent to it, and it goes on."""
         return ""
 
+    async def judge(self, course: Course, outcome: Outcome) -> Outcome | None:
+        """The steps have ended like that. Gives what the work comes to, or None to send the model on."""
+        return outcome
+
+    async def conclude(self, course: Course, outcome: Outcome) -> Outcome:
+        """Nothing sends the model on. May still find the work unfinished."""
+        return outcome
+
     async def run_ended(self, run: Run, report: str) -> None:
         """However it ended; its record has the state. No cancel cuts this short."""
+
+    async def fill_card(self, card: Card) -> Card:
+        """The chat's turn has ended. Fills in the fields that are this feature's."""
+        return card
 
     # A call. Up to `starting`, a ToolError keeps it from running, and is its result.
 

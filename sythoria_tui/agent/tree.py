@@ -11,7 +11,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sythoria_tui.agent.answer import final_answer
-from sythoria_tui.agent.loop import Course, Loop
+from sythoria_tui.agent.course import Course
+from sythoria_tui.agent.loop import Loop
 from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.run import CHILD_REQUESTS, Run
 from sythoria_tui.agent.toolbox import inherited

@@ -59,6 +59,8 @@ def load_settings(flags: Mapping[str, Any]) -> Loaded:
             sources.pop(name, None)
         values |= given
         sources |= {name: source for name, (_, source) in layer.items()}
+    if "mode" in flags:
+        values["restore_mode"] = False
     return Loaded(Settings(**{"user_setup": True, **values}), sources)
 
 

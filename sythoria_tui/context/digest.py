@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from sythoria_tui.context.failures import find_failures
+from sythoria_tui.context.failures import find_failures, without_library_code
 from sythoria_tui.context.shorten import Cost, ends, fitted, largest, recall_advice, shortened
 from sythoria_tui.context.tokens import count, within
 from sythoria_tui.domain.entries import ToolResult
@@ -43,8 +43,8 @@ def digest(result: ToolResult, room: int, cost: Cost) -> str:
 
 def failure_digest(output: str, tokens: int, advice: str = "") -> str:
     """What went wrong, from the output of a command that failed. It blocks while it counts."""
-    if within(output, tokens):
-        return output
+    if within(shorter := without_library_code(output), tokens):
+        return shorter
     if failures := find_failures(output, failed=True):
         return fitted(lambda size: failures.render(size, advice), len(output) - 1, tokens, count)
     return shortened(output, tokens, count, advice)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from sythoria_tui.context.shorten import at_a_word
-from sythoria_tui.domain.text import printable
+from sythoria_tui.domain.text import one_line, printable
 
 _Kind = Literal["fine", "tally", "verdict", "heading", "reason", "detail", "logged", "hint"]
 
@@ -59,10 +59,19 @@ _KINDS: dict[_Kind, re.Pattern[str]] = {
 _AROUND_A_NAME = re.compile(
     r"^\s*(?:[●✕✗✖×]|FAIL(?:ED)?:?|ERROR:?) |(?: \.\.\.)? (?:FAIL(?:ED)?|ERROR)(?:\s+\[[\s\d]+%\])?$| \([\d.]+ ?m?s\)$"
 )
+_AROUND_A_TEST = re.compile(r"^(?:test|--- FAIL:|not ok \d+ -) | \([\w.]+\)$")
+_WHOLE_FILE = re.compile(r"\s*FAIL\s+\S+(?: \(.*\))?$")  # jest's line above a file's failures
 _PYTEST_REASON = re.compile(r"^((?:FAILED|ERROR) [^\s\[]+(?:\[.*?\])?) - .*")
 _GO_FAILED = re.compile(r"^\s*--- FAIL: (\S+)", re.M)
 _GO_RUNS = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)")
-_LIBRARY_FRAME = re.compile(r"^\s+at .*(?:node:|node_modules)")
+_LIBRARY = r"(?:(?:site|dist)-packages[/\\]|[/\\][lL]ib(?:64)?[/\\]python3|<frozen )"
+_LIBRARY_FRAME = re.compile(
+    r"\s+at (?:.*(?:node:|node_modules|/rustc/)|(?:java|jdk|org\.(?:junit|opentest4j|gradle|apache\.maven))\.)"
+)
+_PYTHON_FRAME = re.compile(rf'  File "[^"]*{_LIBRARY}|\S*{_LIBRARY}.*:\d+: in ')  # its code follows, indented
+_PYTEST_PLACE = re.compile(r"\S[^:]*:\d+: ?\w*")  # it closes the listing of one function
+_PYTEST_RULE = re.compile(r"_[_ ]{9}|_+ .+ _+$")
+_MOST_NAMED = 20
 _NUMBERS = re.compile(r"\d+")
 _LONGEST_LINE = 240
 _SEARCHED = 1000  # characters of a line
@@ -124,10 +133,68 @@ def find_failures(text: str, failed: bool) -> Failures | None:
         return None
     verdicts = _one_for_each_failure(lines, found)
     scores: dict[int, float] = {}
+    listings = _library_listings(lines)
     for place, score in _scored(lines, found, verdicts):
-        if 0 <= place < len(lines) and lines[place].strip():
+        if 0 <= place < len(lines) and lines[place].strip() and place not in listings:
             scores[place] = min(score, scores.get(place, score))
     return Failures(lines, sorted(scores, key=scores.__getitem__), frozenset(verdicts))
+
+
+def without_library_code(text: str) -> str:
+    """Tracebacks list it at length, and it is not what must be mended."""
+    listings = _library_listings(lines := text.split("\n"))
+    return "\n".join(
+        "[… library code …]" if place in listings else line
+        for place, line in enumerate(lines)
+        if not (place in listings and place - 1 in listings)
+    )
+
+
+def failing_tests(text: str) -> list[str]:
+    """The first failures, each on one line with its reason."""
+    lines = [line[:_SEARCHED].rstrip() for line in printable(text).split("\n")]
+    found = list(_classified(lines, set(_GO_FAILED.findall(text))))
+    said: dict[int | None, list[str]] = {}
+    above = None
+    for place, kind, under in found:
+        line = re.sub(r"^E +|^\s+", "", lines[place])
+        above = above if under is not None and lines[under].startswith("Traceback (") else under
+        if kind in ("reason", "detail") and not re.match(r">|-->|\S+\.py:\d+: \w+$|thread .* panicked at ", line):
+            told = said.setdefault(above, [])
+            if told and kind == "detail":  # such as what was expected, and what came
+                told[-1] += f" · {line}"
+            else:
+                told.append(line)
+    named = []
+    verdicts = [place for place in _one_for_each_failure(lines, found) if not _WHOLE_FILE.match(lines[place])]
+    for place in verdicts[:_MOST_NAMED]:
+        whole = lines[place].strip()
+        name = _AROUND_A_TEST.sub("", _AROUND_A_NAME.sub("", _PYTEST_REASON.sub(r"\1", whole)))
+        short = re.escape(name.partition("::")[2].replace("::", ".") if ".py::" in name else name)
+        own = (
+            told for under, told in said.items() if under is not None and re.search(rf"\s{short}(?:\s|$)", lines[under])
+        )
+        reason = next(own, [whole.partition(" - ")[2] * bool(_PYTEST_REASON.match(whole))])[0]
+        named.append(one_line(f"{name}: {reason}" if reason and name != whole else name, _LONGEST_LINE))
+    return named or [one_line(told[-1], _LONGEST_LINE) for told in said.values()][-1:]
+
+
+def _library_listings(lines: list[str]) -> set[int]:
+    places: set[int] = set()
+    start, in_frame = None, False
+    for place, whole in enumerate(lines):
+        line = whole[:_SEARCHED]
+        in_frame = bool(_PYTHON_FRAME.match(line)) or (in_frame and line.startswith("    "))
+        if in_frame or _LIBRARY_FRAME.match(line):
+            places.add(place)
+        elif _PYTEST_RULE.match(line):
+            start = place + (not line.startswith("_ _"))
+        elif start is not None and _PYTEST_PLACE.fullmatch(line):
+            if re.search(_LIBRARY, line):
+                end = place + line.endswith(" ")  # the place of the error itself stays
+                places.update(each for each in range(start, end) if not lines[each].startswith("E "))
+            start = None
+    return places
 
 
 def _classified(lines: list[str], failed_go_tests: set[str]) -> Iterator[_Line]:
@@ -167,8 +234,7 @@ def _scored(lines: list[str], found: list[_Line], verdicts: list[int]) -> Iterat
                 near = place + direction * distance
                 if near in stops or not 0 <= near < len(lines):
                     break
-                if not _LIBRARY_FRAME.match(lines[near][:_SEARCHED]):
-                    yield near, 16 + score * 2 + distance * pace
+                yield near, 16 + score * 2 + distance * pace
 
     for number, place in enumerate(verdicts[:_OUT_OF_REACH]):
         yield from with_context(place, number, 4)

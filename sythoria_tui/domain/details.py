@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sythoria_tui.domain.card import Tests
 from sythoria_tui.domain.records import RunState, Todo
 
 
@@ -31,6 +32,20 @@ class Exit(_Details, frozen=True, tag="exit"):
         }.get(self.how, self.how)
 
 
+class Checked(_Details, frozen=True, tag="checked"):
+    """What one run of a goal found."""
+
+    passed: bool
+    exit: Exit | None = None
+    tests: Tests | None = None
+    failing: tuple[str, ...] = ()  # the first of them, each with its reason
+    why: str = ""  # where the exit code does not say it all
+
+
+class Interrupted(_Details, frozen=True, tag="interrupted"):
+    """The program ended in the middle of a turn."""
+
+
 class Found(_Details, frozen=True, tag="found"):
     """What a search or a listing found."""
 
@@ -55,4 +70,4 @@ class Reported(_Details, frozen=True, tag="reported"):
     state: RunState
 
 
-Details = Exit | Found | Planned | Answered | Reported
+Details = Exit | Checked | Interrupted | Found | Planned | Answered | Reported

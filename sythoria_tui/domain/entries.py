@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sythoria_tui.domain.card import Card, FileLines, card_text
 from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.model import Image, Opaque, ToolCall, ToolSpec, Usage
 from sythoria_tui.domain.text import compact_number, counted
@@ -184,6 +185,10 @@ class Counts(Struct, frozen=True, omit_defaults=True):
     def changed(self) -> int:
         return self.omitted + self.condensed + self.summarized
 
+    @property
+    def text(self) -> str:
+        return f"{self.omitted} omitted · {self.condensed} condensed · {self.summarized} summarized"
+
     def same_changes(self, other: "Counts") -> bool:
         return (self.omitted, self.condensed, self.summarized) == (other.omitted, other.condensed, other.summarized)
 
@@ -207,7 +212,7 @@ class Sent(_Entry, frozen=True, tag="sent"):
         if not (counts := self.counts).changed:
             return ""
         return (
-            f"Context: {counts.omitted} omitted · {counts.condensed} condensed · {counts.summarized} summarized"
+            f"Context: {counts.text}"
             f" — {compact_number(self.tokens)} of {compact_number(self.window)} tokens · transcript intact"
         )
 
@@ -250,11 +255,22 @@ class Changed(_Entry, frozen=True, tag="changed"):
     files: int
     added: int = 0  # lines
     removed: int = 0
+    paths: tuple[FileLines, ...] = ()
 
     @property
     def text(self) -> str:
         lines = f", +{self.added:,} −{self.removed:,}" if self.added or self.removed else ""
         return f"{counted(self.files, 'file')} changed{lines}"
+
+
+class Closed(_Entry, frozen=True, tag="closed"):
+    """How a turn ended."""
+
+    card: Card
+
+    @property
+    def text(self) -> str:
+        return card_text(self.card)
 
 
 MessageEntry = UserMessage | AssistantMessage | ToolResult | NoteToModel
@@ -275,6 +291,7 @@ Entry = (
     | Edited
     | Undone
     | Changed
+    | Closed
 )
 
 

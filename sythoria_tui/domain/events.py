@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
+from sythoria_tui.domain.card import FileLines, Tests
 from sythoria_tui.domain.consent import ConsentRequest
 from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.records import (
@@ -124,6 +125,10 @@ class Result(Event, frozen=True, tag="result"):
     reason: Shortfall | None = None
     text: str = ""
     denied: int = 0
+    files: tuple[FileLines, ...] = ()
+    check_changed: tuple[str, ...] = ()
+    tests: Tests | UnsetType = UNSET  # where the runner's totals were recognised
+    why: str = ""  # in words, where the reason does not say it all
 
 
 class TeamChanged(Event, frozen=True, tag="team"):

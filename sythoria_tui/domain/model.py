@@ -104,7 +104,7 @@ class Request(Struct, frozen=True, kw_only=True):
     cache_key: str = ""
     effort: Effort | None = None
     temperature: float | None = None
-    grammar: str = ""  # the reply's form, in llama.cpp's GBNF; only for a guided model
+    extra_body: dict[str, str] = {}  # further fields, for a service that is known to take them
 
     @property
     def image_keys(self) -> frozenset[str]:

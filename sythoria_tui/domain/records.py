@@ -14,7 +14,7 @@ TodoState = Literal["todo", "doing", "done"]
 ItemState = Literal["todo", "doing", "blocked", "done"]
 CallState = Literal["waiting", "running", "done", "failed", "denied", "cancelled"]
 Phase = Literal["working", "model", "tool", "summary", "question"]  # what a busy run waits for
-Shortfall = Literal["steps", "goal", "budget", "stuck", "length", "refused"]
+Shortfall = Literal["steps", "goal", "check", "blocked", "denied", "budget", "stuck", "length", "refused"]
 EXIT_CODES = {"done": 0, "failed": 1, "interrupted": 1, "partial": 3, "cancelled": 130}
 _ID_CHARACTERS = "bcdfghjkmnpqrstvwx23456789"
 
@@ -62,6 +62,8 @@ class Outcome(Struct, frozen=True):
 
     state: RunState
     reason: Shortfall | None = None  # where it is partial
+    why: str = ""  # in words, where the reason does not say it all
+    checked: bool = False  # a check has passed
 
 
 class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -85,6 +87,11 @@ class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     worktree: str = ""  # the name under which its worktree is kept
     earlier_projects: tuple[str, ...] = ()  # they may hold its archives
     scripted: bool = False  # made by -p
+    goal: str = ""
+    allows_test_changes: bool = False  # for this goal
+    mode: Mode | None = None
+    budget: str = ""  # the conversation whose budget it draws on; empty for its own
+    had_auto: bool = False  # in its last turn
 
 
 class Build(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -72,10 +72,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_steps: Annotated[int, Meta(ge=1, le=MAX_STEPS)] = MAX_STEPS
     max_runs: Annotated[int, Meta(ge=1, le=MOST_RUNS)] | None = None  # None is USUAL_RUNS with a goal, else 1
     until: str | None = None  # the goal
+    allow_test_changes: bool = False
     max_cost: Annotated[float, Meta(gt=0, le=1_000_000)] | None = None  # US dollars
     token_budget: Annotated[int, Meta(ge=1)] | None = None
     tools: tuple[str, ...] | None = None  # None is all
     mode: Mode = "agent"
+    restore_mode: bool = True  # a resumed conversation comes back in its own; --mode turns this off
     compaction: Literal["agentic", "basic", "off"] = "agentic"
     sub_agents: bool = True
     worktree: bool = False

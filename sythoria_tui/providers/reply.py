@@ -34,7 +34,7 @@ class Reply:
         exchange = self._exchange
         splitter = FrameSplitter(json_lines=exchange.json_lines)
         body = await asyncio.to_thread(exchange.body) if exchange.request.image_keys else exchange.body()
-        body = merged(body, self._transport.endpoint.extra_body)
+        body = merged(body | exchange.request.extra_body, self._transport.endpoint.extra_body)
         async with self._transport.open(exchange.route, body, lane=self._lane, betas=exchange.betas) as response:
             pieces = response.aiter_bytes()
             while not exchange.ended:

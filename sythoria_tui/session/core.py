@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sythoria_tui.agent.chat import Chat, Outfit, Typed, new_record
+from sythoria_tui.agent.chat import Chat, Outfit, Typed, new_record, next_record
 from sythoria_tui.agent.consent import Gate
 from sythoria_tui.agent.grants import StandingGrants
 from sythoria_tui.agent.rights import WriteAccess
@@ -22,13 +22,14 @@ from sythoria_tui.domain.model import LOCAL, Provider, Window
 from sythoria_tui.domain.records import Conversation, Mode
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
-from sythoria_tui.domain.text import counted
+from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.views import Snapshot, page_before
 from sythoria_tui.features import gathered
+from sythoria_tui.features.budget.plugin import Budget
 from sythoria_tui.features.checkpoints.earlier import standing_edits
 from sythoria_tui.features.command import P
-from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.goal.plugin import Goal, checked_goal
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.protocol.client import tell
 from sythoria_tui.session.built_in import BuiltIn
@@ -69,7 +70,7 @@ class Session:
         self.setups = Setups(settings)
         for name in settings.add_dirs:
             self.setups.add_folder(readable_folder(name, project))
-        self.spending = spending or Spending(settings.max_cost, settings.token_budget)
+        self.spending = Spending(settings.max_cost, settings.token_budget, within=spending)
         self.work = WorkQueue(self.answer, self._job_ended, self.changed)
         self.services = Services(
             settings,
@@ -89,7 +90,7 @@ class Session:
         self._needs_model = False
         self.chat = self.new_chat(new_record(project, settings.worktree))
         if settings.until is not None:
-            self.plugin(Goal).set(settings.until)
+            self.chat.transcript.update(goal=checked_goal(settings.until))
 
     @property
     def working(self) -> bool:
@@ -159,6 +160,7 @@ class Session:
     def switch_mode(self, mode: Mode) -> None:
         self.selection.mode = mode
         self.services.write_access.switch(mode)
+        self.chat.transcript.update(mode=mode)
 
     async def answer(self, typed: Typed) -> None:
         self.chat.apply_choices()
@@ -166,7 +168,7 @@ class Session:
         await self.take_turn()
 
     async def take_turn(self) -> None:
-        self._turn = Turn(self.chat, self.plugin(Goal), self.work)
+        self._turn = Turn(self.chat, self.work)
         try:
             await self._turn.take()
         finally:
@@ -204,8 +206,16 @@ class Session:
         chat = self.chat if not wanted else await (self.forked_chat(wanted) if fork else self.stored_chat(wanted))
         if self.settings.worktree:
             chat.transcript.update(isolated=True)
+        is_resumed = bool(chat.transcript.entries)  # a side job's record has none, and has all that it is to have
+        if is_resumed and self.settings.until is not None:
+            await chat.plugin(Goal).set(checked_goal(self.settings.until))
+        if is_resumed and (self.selection.mode == "plan" or not self.settings.restore_mode):
+            chat.transcript.update(mode=self.selection.mode)
         await self.setups.launched(chat.project)
         await self.switch_to(chat)
+        if is_resumed:
+            await chat.plugin(Budget).renew()
+            self.changed()
         if self.selection.current.provider == LOCAL or not self.selection.current.model:
             self.warm_up()
 
@@ -244,8 +254,8 @@ class Session:
         left, running = self.chat, len(self.chat.tree.active)
         if chat is not left:
             await left.close()
-        chat.plugin(Goal).command = left.plugin(Goal).command
         self.chat = chat
+        self.switch_mode(chat.record.mode or self.selection.mode)
         if chat.project != left.project:
             self.gate.forget_session()
         if draft:
@@ -271,13 +281,15 @@ class Session:
         finally:
             await asyncio.gather(self.services.workspaces.keep_only(), self.models.aclose())
 
-    async def forked_chat(self, source: Conversation, end: int | None = None) -> Chat:
+    async def forked_chat(self, source: Conversation, end: int | None = None, keeps_goal: bool = False) -> Chat:
         """The transcript alone: children, the worktree and what can be undone stay with the source."""
         entries = (await self.store.entries(source.id))[:end]
         entries += [Undone(turn=turn) for turn in dict.fromkeys(edit.turn for edit in standing_edits(entries))]
-        chat = self.new_chat(replace(new_record(Path(source.project), source.isolated, source.id), title=source.title))
+        chat = self.new_chat(replace(next_record(source, keeps_goal), title=source.title))
         await chat.transcript.adopt(entries)
         await chat.load()
+        if source.goal and not (keeps_goal or self.settings.until):
+            self.notify(f"The copy has no goal. To give it the same: :until {one_line(source.goal, 300)}")
         return chat
 
     def _job_ended(self, error: BaseException | None) -> None:

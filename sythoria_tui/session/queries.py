@@ -48,6 +48,7 @@ async def _choose(session: Session, request: requests.Choose) -> None:
         raise UsageError(f"The efforts are default, {', '.join(EFFORTS)}.")
     if request.mode:
         session.switch_mode(checked_mode(request.mode))
+        await session.chat.change()
     if request.model:
         selection.choose(selection.mode, ModelChoice(selection.current.provider, request.model))
     if request.effort:

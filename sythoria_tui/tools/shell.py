@@ -72,7 +72,7 @@ async def _attend(
     except asyncio.CancelledError as cancel:
         with suppress(asyncio.CancelledError):
             await running.stop()
-        raise Stopped(running.result(Exit("cancelled"), "Cancelled by the user before it ended.")) from cancel
+        raise Stopped(running.result(Exit("cancelled"), "Stopped before it ended.")) from cancel
     except Exception:
         await running.stop()
         raise

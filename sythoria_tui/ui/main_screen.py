@@ -35,6 +35,7 @@ from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Question
 from sythoria_tui.protocol.client import Disconnected
 from sythoria_tui.protocol.requests import Cancel, Choose, Earlier
+from sythoria_tui.ui.chat.verdicts import ALLOW_KEY, DIFF_KEY
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.chat.welcome import Welcome
 from sythoria_tui.ui.host import Host
@@ -63,6 +64,8 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = "Prompt"
     BINDINGS = [
         Binding("escape", "leave_chat", "back"),  # without priority: the chat's search closes first
+        key(DIFF_KEY, "review", "diff"),
+        key(ALLOW_KEY, "allow_test_changes", "allow test changes"),
         key("ctrl+t", "pane('tasks')", "tasks"),
         key("ctrl+g", "pane('board')", "team"),
         key("ctrl+o", "app.view('context')", "context"),
@@ -202,6 +205,9 @@ class MainScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "background":
             return bool(self._command_call)
+        if action in ("review", "allow_test_changes"):
+            card = self.chat.card
+            return bool(card and (card.files if action == "review" else card.reason == "check"))
         if action == "approve":
             return self.app.link.status.plan_ready and not self.app.link.status.busy
         return action != "leave_chat" or self.focused is not self.prompt
@@ -248,6 +254,13 @@ class MainScreen(Screen[None]):
     def action_switch_mode(self) -> None:
         if self.app.link.is_open:
             self.app.attempt(self.app.link.ask(Choose(mode="agent" if self.app.link.status.mode == "plan" else "plan")))
+
+    def action_review(self) -> None:
+        if card := self.chat.card:
+            self.post_message(ChatView.ChangesOpened(card.turn))
+
+    def action_allow_test_changes(self) -> None:
+        self.app.link.act(":allow-test-changes")
 
     def action_background(self) -> None:
         self.app.link.act(":background")

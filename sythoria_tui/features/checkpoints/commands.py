@@ -88,7 +88,7 @@ async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
     message = nth_last(old.transcript.entries, back).message
     await old.stop_children()
     await old.plugin(Checkpoints).commands_ended()
-    new = await session.forked_chat(old.record, end=message.seq - 1)
+    new = await session.forked_chat(old.record, end=message.seq - 1, keeps_goal=True)
     try:
         await old.plugin(Checkpoints).snapshots.copy_to(new.plugin(Checkpoints).snapshots, message.seq - 1)
         new.transcript.update(worktree=old.record.worktree)

@@ -58,6 +58,11 @@ class Checkpoints(Plugin):
         finally:
             await self._end(began)
 
+    def mark(self, run: Run) -> int:
+        """Differs whenever a file in the run's folder has changed."""
+        turns = self.snapshots.store.history.turns if self.snapshots.store else []
+        return hash(repr([turn.chains for turn in turns[-2:] if turn.folder == run.spec.folder]))
+
     async def commands_ended(self) -> None:
         """Once the background commands have been stopped, waits until their changes are on record."""
         if self._commands:

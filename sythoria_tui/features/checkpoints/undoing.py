@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from sythoria_tui.domain.card import FileLines
 from sythoria_tui.domain.entries import Changed, Entry
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.store import Store
@@ -88,7 +89,9 @@ class Undoing:
         if not any(turn.chains for turn in turns):
             return None
         files, added, removed = await self._snapshots.use("compare the snapshots", lambda store: store.counts(turns))
-        return Changed(turn=number, files=files, added=added, removed=removed) if files else None
+        changes = await self._snapshots.use("compare the snapshots", lambda store: store.diff(turns, "latin-1"))
+        paths = tuple(FileLines(encodable(change.path), change.added, change.removed) for change in changes)
+        return Changed(turn=number, files=files, added=added, removed=removed, paths=paths) if files else None
 
     async def files_since(self, back: int) -> str:
         number = nth_last(self._entries, back).number

@@ -1,1 +1,1 @@
-"""The user's own command that says whether the work is done."""
+"""A command that says whether the work is done, and the rule for when its pass counts."""

@@ -1,72 +1,34 @@
-"""Commands for when a turn may end: its goal, and the budget."""
+"""Commands for when a turn may end."""
 
-import math
-
-from sythoria_tui.agent.spending import PriceUnknown
-from sythoria_tui.domain.model import LOCAL
+from sythoria_tui.agent.chat import Typed
+from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.features.command import BadForm, Choices, Command, Host, first_word
-from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.command import Command, Host
+from sythoria_tui.features.goal.plugin import Goal, checked_goal
 
 
 async def _until(session: Host, command: str) -> None:
-    if command.lower() == "off":
-        session.plugin(Goal).clear()
-    elif command:
-        session.plugin(Goal).set(command)
-    if not session.plugin(Goal).command:
+    goal = session.plugin(Goal)
+    if command:
+        await goal.set("" if command.lower() == "off" else checked_goal(command))
+    if not goal.command:
         session.notify("There is no goal, so a turn ends when the model stops.")
         return
     in_plan = " It is not run in Plan mode." * (session.chat.selection.mode == "plan")
-    session.notify(f"A turn now goes on until this succeeds: {one_line(session.plugin(Goal).command, 300)}{in_plan}")
+    session.notify(f"A turn now goes on until this succeeds: {one_line(goal.command, 300)}{in_plan}")
 
 
-def _amount(text: str) -> float | None:
-    if text.lower() == "off":
-        return None
-    try:
-        amount = float(text.removeprefix("$"))
-    except ValueError:
-        amount = math.nan
-    if not 0 < amount < math.inf:
-        raise BadForm(f"A budget is a number above zero, not {one_line(text, 40)!r}.")
-    return amount
-
-
-async def _budget(session: Host, text: str) -> None:
-    spending, (kind, rest) = session.services.spending, first_word(text.lower())
-    if kind == "cost":
-        if (dollars := _amount(rest)) is not None:
-            await _require_price(session)
-        spending.limit(dollars, spending.max_tokens)
-    elif kind == "tokens":
-        if (tokens := _amount(rest)) is not None and not tokens.is_integer():
-            raise BadForm(f"A budget of tokens is a whole number, not {one_line(rest, 40)!r}.")
-        spending.limit(spending.max_cost, None if tokens is None else int(tokens))
-    elif text.lower() == "off":
-        spending.limit(None, None)
-    elif text:
-        raise BadForm(f"There is no budget of {one_line(kind, 40)!r}.")
-    left = []
-    if spending.max_cost is not None:
-        left.append(f"${spending.cost_left:.2f} of ${spending.max_cost:.2f}")
-    if spending.max_tokens is not None:
-        left.append(f"{spending.tokens_left:,} of {spending.max_tokens:,} tokens")
-    session.notify(f"Left of the budget: {' and '.join(left)}." if left else "There is no budget.")
-
-
-async def _require_price(session: Host) -> None:
-    choice = session.chat.selection.current
-    if choice.provider == LOCAL:  # without waiting for it to load
-        raise PriceUnknown(session.services.models.label(choice))
-    session.services.spending.require_price(await session.services.models.ready(choice, lambda *_: None))
-
-
-def _kinds(_: Host, given: list[str]) -> Choices:
-    return [] if given else [("cost", "in US dollars"), ("tokens", "input plus output"), ("off", "no limit")]
+async def _allow_test_changes(session: Host, _: str) -> None:
+    goal, chat = session.plugin(Goal), session.chat
+    if not goal.command:
+        raise UsageError("There is no goal, so the tests may change anyway.")
+    await chat.change(allows_test_changes=True)
+    session.notify("This goal's tests may now change.")
+    if chat.record.state == "partial":
+        session.say(Typed("Your changes to the tests are allowed."))
 
 
 COMMANDS = (
     Command("until", "[COMMAND|off]", "Go on until this command succeeds", _until),
-    Command("budget", "[cost|tokens N|off]", "Limit all that is spent until you quit", _budget, _kinds),
+    Command("allow-test-changes", "", "Let the work towards this goal change its tests", _allow_test_changes),
 )

@@ -1,178 +1,232 @@
-"""The user's own command that says whether the work is done."""
+"""Working towards a check: the user's goal for the chat, and any command that a child is given."""
 
 import asyncio
-import re
-import shlex
 from contextlib import suppress
-from itertools import pairwise
-from pathlib import Path
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
-from sythoria_tui.agent.pipeline import Pipeline
+from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.context.digest import failure_digest
-from sythoria_tui.domain.details import Exit
-from sythoria_tui.domain.entries import InboxItem, NoteToModel, ToolResult
+from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
-from sythoria_tui.domain.events import Status
-from sythoria_tui.domain.text import one_line
-from sythoria_tui.domain.tools import ToolOutput
+from sythoria_tui.domain.events import Notice, Status
+from sythoria_tui.domain.records import Outcome
+from sythoria_tui.domain.settings import USUAL_RUNS
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.goal.check import Check, Verdict
+from sythoria_tui.features.goal.keeping import KeptCheck
+from sythoria_tui.features.goal.pursuit import Judge, Pursuit
+from sythoria_tui.features.goal.swap import recover, swaps_folder
 from sythoria_tui.tools.running import check_command
-from sythoria_tui.tools.shell import SHELL
-from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, read_limited
 
-_CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
-_BAD_SYNTAX = re.compile(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
-_FEWEST_TOKENS, _MOST_TOKENS = 300, 3000
-_BEFORE_FAILING = "[The work is done when this command succeeds: {command}\nIt fails now:]\n{failures}"
-_BEFORE_PASSING = "[This command succeeds now, and must still succeed when the work is done: {command}]"
-_STILL_FAILING = "[The work is not done, because this command still fails: {command}]\n{failures}\n"
-_TRY_AGAIN = "[Find the cause and change the code. Do not weaken the check.]"
-_ONLY_TALKED = "[You changed no file: text in a reply changes nothing. Make the change with a tool call.]"
+_LONGEST_REASON = 4000
+
+
+class _Blocked(Arguments, frozen=True):
+    reason: str
+
+
+class _Assignment(NamedTuple):
+    check: Check | None
+    judge: Judge | None
+
+
+def checked_goal(command: str) -> str:
+    try:
+        check_command(command)
+    except ToolError as error:
+        raise UsageError(f"That cannot be the goal. {error}") from None
+    return command.strip()
 
 
 class Goal(Plugin):
-    """It lasts until it is met, through any number of turns."""
+    """The chat's goal is in its record, and lasts until it is met, through any number of turns."""
 
     def __init__(self, chat: Chat) -> None:
-        self.command, self._run = "", chat.run
+        self._chat, self._kept = chat, KeptCheck(chat.run)
+        self._checkpoints, self._background = chat.plugin(Checkpoints), chat.plugin(BackgroundCommands)
+        self._check: Check | None = None  # the goal's, once a turn has needed it
+        self._assigned: dict[Run, _Assignment] = {}
+        self._pursuits: dict[Run, Pursuit] = {}
+        self._acting: set[Run] = set()  # those that have begun to change files since their last step
+        self._was_acting = False  # at the last look at the check's files
+        self._looking = asyncio.Lock()
 
-    def status(self, status: Status) -> Status:
-        return replace(status, goal=self._run.clean(self.command))
+    @property
+    def command(self) -> str:
+        return self._chat.record.goal
 
-    def set(self, command: str) -> None:
-        try:
-            check_command(command)
-        except ToolError as error:
-            raise UsageError(f"That cannot be the goal. {error}") from None
-        self.command = command.strip()
+    @property
+    def allows_changes(self) -> bool:
+        return self._chat.services.settings.allow_test_changes or self._chat.record.allows_test_changes
 
-    def clear(self) -> None:
-        self.command = ""
+    async def set(self, command: str) -> None:
+        """An empty one clears it. The same one again keeps its check as it was."""
+        if command != self.command:
+            await self._chat.change(goal=command, allows_test_changes=False)
+            async with self._looking:
+                self._check = None
+                await self._kept.forget()
+
+    def assign(self, run: Run, check: Check | None, judge: Judge | None = None) -> None:
+        """The child's next course works towards the check, and may call `blocked`.
+
+        `judge` takes the place of the check's own, whenever the model stops.
+        """
+        self._assigned[run] = _Assignment(check, judge)
+
+    def pursuit(self, run: Run) -> Pursuit | None:
+        """The one in progress, or else the run's last."""
+        return self._pursuits.get(run)
 
     def runs_unattended(self) -> bool:
         return bool(self.command)
 
+    def status(self, status: Status) -> Status:
+        return replace(status, goal=self._chat.run.clean(self.command))
+
+    async def opened(self) -> None:
+        if self._chat.services.store.durable:
+            for notice in await asyncio.to_thread(recover, swaps_folder()):
+                self._chat.services.emit(Notice(notice))
+        if self.command and self._chat.record.follows:  # it takes over the check while the other one still has it
+            await self._kept.save(await self._current())
+
+    def tools(self, run: Run) -> list[Tool]:
+        async def give_up(arguments: _Blocked, _: ToolContext) -> str:
+            if not (pursuit := self._pursuits.get(run)) or not arguments.reason.strip():
+                raise ToolError("Say what stands in the way." if pursuit else "There is no goal. Just say so.")
+            pursuit.course.ending = Outcome("partial", "blocked", run.clean(arguments.reason.strip()[:_LONGEST_REASON]))
+            return "The work ends here, and the user gets your reason."
+
+        about = "Give up, if the work cannot be done honestly."
+        return [Tool("blocked", about, _Blocked, "read", give_up, alone=True, useful=lambda: run in self._pursuits)]
+
+    async def run_prepares(self, run: Run) -> None:
+        self._pursuits.pop(run, None)
+
+    async def work_begins(self, course: Course) -> None:
+        run = course.run
+        if assignment := self._assigned.pop(run, None):
+            await self._pursue(course, *assignment).show_first()
+        elif self.command and not run.parent and not run.rights.may_write:
+            await run.remark_once("The goal is not run in Plan mode. It waits for Agent mode.")
+        elif not run.parent and (pursuit := await self._chats_pursuit(course)):
+            await pursuit.show_first()
+
+    async def stepping(self, course: Course) -> None:
+        await self._stopped_acting(course.run)
+        if not course.run.parent:
+            await self._chats_pursuit(course)
+
+    async def starting(self, call: Call) -> None:
+        run = call.run
+        if call.tool.effect != "read" and run.spec.folder == self._chat.run.spec.folder:
+            await self.acts(run)
+
+    async def acts(self, run: Run) -> None:
+        """What changes in the chat's folder from now until that run's next step is the model's doing."""
+        if run not in self._acting and self.command:
+            self._acting.add(run)
+            if not self._was_acting or not self._check:
+                await self._look()
+
+    async def judge(self, course: Course, outcome: Outcome) -> Outcome | None:
+        run = course.run
+        pursuit = self._pursuits.get(run) if run.parent else await self._chats_pursuit(course)
+        if not pursuit:
+            return outcome
+        judged = await pursuit.judge(outcome)
+        if judged and judged.checked and not run.parent and pursuit.check is self._check:
+            await self.set("")
+        return judged
+
+    async def fill_card(self, card: Card) -> Card:
+        pursuit = self._pursuits.get(run := self._chat.run)
+        if not (pursuit and (check := pursuit.check)):
+            return card
+        first, last = pursuit.first, pursuit.last
+        changed, unchecked = last.changed if last else (), last.unchecked if last else ()
+        if check is self._check and check.baseline:
+            with suppress(SythoriaError):  # the turn has reported it
+                changed = tuple((await check.difference(run)).changed)
+        if pursuit.is_stale and card.state != "done":
+            last, unchecked = None, ("The goal was not run after the last changes.",)
+        return replace(
+            card,
+            goal=run.clean(check.command),
+            tests_before=first.totals.tests if first and first.totals else None,
+            tests=last.totals.tests if last and last.totals else None,
+            failing=last.failing if last else (),
+            check_changed=tuple(map(run.clean, changed)),
+            unchecked=(*card.unchecked, *unchecked),
+        )
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        with suppress(SythoriaError):  # the next look makes up for it
+            await self._stopped_acting(run)
+
     def live_work(self, run: Run) -> str:
-        applies = self.command and not run.parent and run.rights.may_write
-        return f"The work is done when this command succeeds: {run.clean(self.command)}" if applies else ""
+        pursuit = self._pursuits.get(run)
+        command = (pursuit.check.command if pursuit and pursuit.check else "") if run.parent else self.command
+        applies = command and run.rights.may_write
+        return f"The work is done when this command succeeds: {run.clean(command)}" if applies else ""
 
+    def _pursue(self, course: Course, check: Check | None, judge: Judge | None) -> Pursuit:
+        run = course.run
 
-class GoalChecks:
-    """The runs of a goal in one turn."""
+        async def own() -> Verdict:
+            return await check.judge(run, self.allows_changes) if check else Verdict(command="")
 
-    def __init__(self, goal: Goal, run: Run, pipeline: Pipeline) -> None:
-        self.hopeless = False  # the shell could not start it, twice in a row
-        self.failures = ""  # of its last run; none if that passed
-        self.told = 0  # the message that last gave them to the model
-        self._goal, self._run, self._pipeline = goal, run, pipeline
-        self._could_not_start = False
-        self._ending = ToolOutput("")  # of its last run
-        self._entries_at_last_try = len(run.transcript.entries)
-        self.named: dict[str, str] = {}  # the files that it may name, as its last run left them
+        self._pursuits[run] = Pursuit(course, check, judge or own, partial(self._checkpoints.mark, run))
+        return self._pursuits[run]
 
-    @property
-    def applies(self) -> bool:
-        return bool(self._goal.command) and self._run.rights.may_write
+    async def _chats_pursuit(self, course: Course) -> Pursuit | None:
+        """The user may set or clear the goal while the turn is under way."""
+        run, pursuit = course.run, self._pursuits.get(course.run)
+        course.most_runs = run.services.settings.max_runs or (USUAL_RUNS if self.command else 1)
+        if not (self.command and run.rights.may_write and run.spec.project == run.record.project):
+            self._pursuits.pop(run, None)
+            return None
+        if pursuit and pursuit.check is self._check:
+            return pursuit
+        await self._look()
+        return self._pursue(course, self._check, None)
 
-    async def show_first(self) -> None:
-        command = self._goal.command
-        passed, failures = await self._try(command)
-        title = f"The goal {'passes already' if passed else 'fails so far'}"
-        await self._tell(title, command, failures, _BEFORE_PASSING if passed else _BEFORE_FAILING)
+    async def _current(self) -> Check:
+        if not self._check:
+            self._check = Check(self.command, self._chat.loop.pipeline)
+            self._was_acting = await self._kept.load(self._check)
+        return self._check
 
-    async def met(self) -> bool:
-        command, advice = self._goal.command, _TRY_AGAIN if self._model_acted() else _ONLY_TALKED
-        passed, failures = await self._try(command)
-        if not passed:
-            await self._tell("The goal still fails", command, failures, _STILL_FAILING + advice)
-            return False
-        await self._run.post(
-            InboxItem(
-                kind="command",
-                title=f"The goal is met: {one_line(command, 200)}",
-                text="",
-                details=self._ending.details,
-            )
-        )
-        if self._goal.command == command:
-            self._goal.clear()
-        return True
+    async def _stopped_acting(self, run: Run) -> None:
+        if run in self._acting or (self._was_acting and not self._acting):
+            self._acting.discard(run)
+            await self._look()
 
-    async def report_changed_files(self) -> None:
-        """A check that the work itself has rewritten proves less."""
-        named, self.named = self.named, {}
-        now = await asyncio.to_thread(_digests, list(named), Path(self._run.spec.folder)) if named else {}
-        if changed := [name for name in named if now[name] != named[name]]:
-            names = one_line(", ".join(changed), 300)
-            await self._run.remark_once(f"This turn changed {names}, which the goal's command names. Review that.")
-
-    def _model_acted(self) -> bool:
-        acting = {
-            name for name, tool in self._run.rights.permitted().items() if tool.effect != "read" or tool.delegates
-        }
-        since = self._run.transcript.entries[self._entries_at_last_try :]
-        return any(isinstance(entry, ToolResult) and entry.tool in acting for entry in since)
-
-    async def _try(self, command: str) -> tuple[bool, str]:
-        run = self._run
-        self._entries_at_last_try = len(run.transcript.entries)
-        await self.report_changed_files()
-        ending = await self._pipeline.run_goal(run, SHELL, {"command": command})
-        text = run.clean(ending.output.text)
-        if ending.output.shape != "output" and self.applies:
-            raise SythoriaError(f"The goal could not be run. {text}")
-        self.named = await asyncio.to_thread(_digests, _words(command), Path(run.spec.folder))
-        exited, advice = ending.output.details, run.clean(ending.output.advice)
-        if isinstance(exited, Exit) and exited.how == "timed_out":
-            limit, text = f"{exited.seconds:g} s", text.removesuffix(advice)
-            text += (advice := f"[It did not end within {limit}, and was stopped.]")
-            await run.remark_once(f"The goal timed out after {limit}. If it needs longer, raise command_timeout.")
-        self._ending = ToolOutput("", details=exited, advice=advice)
-        could_not_start = (isinstance(exited, Exit) and exited.code in _CANNOT_START) or bool(_BAD_SYNTAX.match(text))
-        self.hopeless, self._could_not_start = could_not_start and self._could_not_start, could_not_start
-        room = min(max(run.tool_context().result_tokens, _FEWEST_TOKENS), _MOST_TOKENS)
-        passed = ending.state == "done"
-        output = await asyncio.to_thread(failure_digest, text, room, "; run it to see all")
-        self.failures = "" if passed else output
-        return passed, output
-
-    async def _tell(self, title: str, command: str, failures: str, for_model: str) -> None:
-        transcript, command = self._run.transcript, self._run.clean(command)
-        posted = InboxItem(
-            kind="command",
-            title=f"{title}: {one_line(command, 200)}",
-            text=failures,
-            details=self._ending.details,
-            advice=self._ending.advice,
-        )
-        (placed,) = await transcript.append(posted)
-        note = NoteToModel(text=for_model.format(command=command, failures=failures), delivers=placed.seq)
-        self.told = (await transcript.append(note))[0].seq
-
-
-def _words(command: str) -> list[str]:
-    """Whatever on a command line may be a file's name, also in `--config=FILE` and `FILE::test`."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    words: list[str] = []
-    with suppress(ValueError):
-        words.extend(lexer)
-    folders = ["", *(word for before, word in pairwise(words) if before == "cd")]
-    names = {name for word in words for name in (word, word.partition("=")[2], word.partition("::")[0]) if name}
-    return sorted({str(Path(folder, name)) for folder in folders for name in names})
-
-
-def _digests(names: list[str], folder: Path) -> dict[str, str]:
-    found = dict.fromkeys(names, "")
-    for name in names:
-        with suppress(OSError, ValueError, SythoriaError):
-            if (path := folder / name).is_file():
-                found[name] = digest(read_limited(path, LARGEST_FILE))
-    return found
+    async def _look(self) -> None:
+        """At the goal's files. What changed while nothing of a turn's was running is the user's doing."""
+        async with self._looking:
+            if not self.command:
+                self._was_acting = False
+                return
+            check, run = await self._current(), self._chat.run
+            if check.baseline:
+                await check.follow(run.workspace.scanner, "model" if self._was_acting else "user")
+            else:
+                await check.start(run)
+            await self._kept.save(check)
+            acting = bool(self._acting or (self._background.active and run.record.state == "running"))
+            if acting != self._was_acting:
+                await self._kept.note_acting(acting)
+            self._was_acting = acting
 
 
 PLUGINS = (Goal,)

@@ -8,20 +8,26 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sythoria_tui.agent.answer import Asked, ask
-from sythoria_tui.agent.pipeline import Pipeline
+from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.course import Course
+from sythoria_tui.agent.loop import Loop
+from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.preamble import Preambles
-from sythoria_tui.agent.repeats import Repeats
 from sythoria_tui.agent.run import Run
-from sythoria_tui.domain.entries import AssistantMessage, Dropped, NoteToModel, ToolResult, UserMessage
+from sythoria_tui.context.budget import Budget
+from sythoria_tui.domain.entries import AssistantMessage, Dropped, NoteToModel, Preamble, ToolResult, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.domain.records import new_id
-from sythoria_tui.domain.tools import ToolContext
-from sythoria_tui.features.goal.plugin import GoalChecks
+from sythoria_tui.domain.tools import Tool, ToolContext
+from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.goal.pursuit import Pursuit
 from sythoria_tui.features.guide.functions import as_replacement, with_functions
 from sythoria_tui.workspace.files.paths import locate, shown
 from sythoria_tui.workspace.files.text import decode, with_lf
@@ -52,14 +58,39 @@ class _Rewrite(NamedTuple):
     after: str
 
 
-class Guide:
+class Guide(Plugin):
+    def __init__(self, chat: Chat) -> None:
+        self._loop, self._goal = chat.loop, chat.plugin(Goal)
+
+    async def take_step(self, course: Course) -> Asked | None:
+        if not (pursuit := self._goal.pursuit(course.run)):
+            return None
+        if not (isinstance(guidance := pursuit.leader, _Guidance) and guidance.renewals == course.renewals):
+            pursuit.leader = guidance = _Guidance(pursuit, self._loop)
+        return await guidance.step()
+
+
+@dataclass(frozen=True)
+class _WithoutTools:
+    preambles: Preambles
+
+    async def next_for(self, run: Run, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:
+        preamble, tools = await self.preambles.next_for(run, model, budget)
+        return replace(preamble, tools=()), tools
+
+    def takes_no_tools(self, model: str) -> None:
+        self.preambles.takes_no_tools(model)
+
+
+class _Guidance:
     """For one request of the user's. Where it cannot help, it steps aside for good, and the model gets the tools.
 
     Each try starts afresh: shown its own failed code, such a model only makes that worse.
     """
 
-    def __init__(self, run: Run, checks: GoalChecks) -> None:
-        self._run, self._checks = run, checks
+    def __init__(self, pursuit: Pursuit, loop: Loop) -> None:
+        self.renewals = pursuit.course.renewals
+        self._run, self._pursuit, self._loop = pursuit.course.run, pursuit, loop
         self._files: list[str] | None = None  # none are left once it has stepped aside
         self._calls: set[str] = set()  # those whose results are not looked at yet
         self._stopped_with: Asked | None = None  # the answer whose edit is being made
@@ -67,13 +98,21 @@ class Guide:
         self._try_from: int | None = None  # the first message of the try in progress
         self._tries = self._misses = 0
 
-    def tries_again(self) -> bool:
-        """After the goal has failed: whether this run holds another try."""
+    @property
+    def leads(self) -> bool:
+        return bool(self._files)
+
+    @property
+    def _failures(self) -> str:
+        return self._pursuit.last.failures if self._pursuit.last else ""
+
+    async def failed(self) -> bool:
+        await self._take_back()
         return bool(self._files and self._tries % min(_TRIES_A_RUN, self._run.spec.max_steps))
 
-    async def step(self, preambles: Preambles) -> Asked | None:
+    async def step(self) -> Asked | None:
         run = self._run
-        if not (self._checks.failures and {"read_file", "edit_file"} <= run.rights.permitted().keys()):
+        if not (self._failures and {"read_file", "edit_file"} <= run.rights.permitted().keys()):
             self._step_aside()
         if self._files is None:
             model = await run.model()
@@ -86,9 +125,9 @@ class Guide:
         if not self._files:
             return None
         asked, self._stopped_with = self._stopped_with, None
-        return asked or await self._try(preambles, self._files)
+        return asked or await self._try(self._files)
 
-    async def take_back(self, pipeline: Pipeline, repeats: Repeats) -> None:
+    async def _take_back(self) -> None:
         """After the goal has failed: undoes the try's edit, and leaves the try out of later requests."""
         run, first, rewrites = self._run, self._try_from, self._rewrites
         self._try_from, self._rewrites = None, []
@@ -96,11 +135,11 @@ class Guide:
             return
         for rewrite in reversed(rewrites):
             undoing = await self._edit(rewrite.path, rewrite.after, rewrite.before)
-            await pipeline.dispatch(run, undoing.answer.calls, undoing.tools, repeats)
+            await self._loop.pipeline.dispatch(run, undoing.answer.calls, undoing.tools, self._pursuit.course.repeats)
             if self._a_call_failed():
                 return self._step_aside()
             await run.remark(f"That try did not meet the goal, and {rewrite.path} is as it was.")
-        view, told = run.transcript.view, self._checks.told
+        view, told = run.transcript.view, self._pursuit.told
         since = view.between(first, view.end)
         news = {message.seq for message in since if isinstance(message, NoteToModel) and message.delivers} - {told}
         group = tuple(message.seq for message in since if message.seq not in news)
@@ -111,7 +150,7 @@ class Guide:
     def _step_aside(self) -> None:
         self._files, self._try_from = [], None
 
-    async def _try(self, preambles: Preambles, files: list[str]) -> Asked:
+    async def _try(self, files: list[str]) -> Asked:
         run = self._run
         texts = await asyncio.to_thread(_texts, files, run.tool_context())
         lines = min(sum(text.count("\n") for text in texts.values()) + _SPARE_LINES, _MOST_LINES)
@@ -119,7 +158,8 @@ class Guide:
             NoteToModel(text=f"[{_APPROACHES[self._tries % len(_APPROACHES)]} {_WHOLE}]")
         )
         self._try_from, self._tries = self._try_from or note.seq, self._tries + 1
-        asked = await ask(run, preambles, allow_calls=False, grammar=_GRAMMAR.replace("LINES", str(lines)))
+        form = {"grammar": _GRAMMAR.replace("LINES", str(lines))}  # in llama.cpp's GBNF
+        asked = await ask(run, _WithoutTools(self._loop.preambles), allow_calls=False, extra_body=form)
         block = _CODE_BLOCK.search(asked.answer.text) if asked.answer.stop == "done" else None
         rewrite = _placed(block[1], texts) if block else None
         self._misses = 0 if rewrite else self._misses + 1
@@ -147,14 +187,15 @@ class Guide:
     def _suspects(self, context: ToolContext, room: int) -> list[str]:
         """The files that the user or the failure names, within `room` bytes. Never the check itself, or a test."""
         said = (entry.text for entry in reversed(self._run.transcript.entries) if isinstance(entry, UserMessage))
-        names = dict.fromkeys(_FILE_NAME.findall(f"{next(said, '')}\n{self._checks.failures}"))
-        checks = {Path(context.root, name).resolve() for name in self._checks.named}
+        names = dict.fromkeys(_FILE_NAME.findall(f"{next(said, '')}\n{self._failures}"))
+        check = self._pursuit.check
         found: dict[str, None] = {}
         for name in list(names)[:_MOST_NAMES]:
             with suppress(SythoriaError, OSError):
                 path = locate(name, context, writing=True)
                 name, size = shown(path, context), path.stat().st_size
-                if path.is_file() and size <= room and not (name in found or path in checks or _TEST.search(name)):
+                is_check = _TEST.search(name) or (check and check.holds(name))
+                if path.is_file() and size <= room and not (name in found or is_check):
                     found[name], room = None, room - size
         return list(found)[:_MOST_FILES]
 
@@ -171,3 +212,6 @@ def _placed(code: str, texts: dict[str, str]) -> _Rewrite | None:
     """None unless the code has its place in exactly one file."""
     rewrites = [_Rewrite(name, text, after) for name, text in texts.items() if (after := with_functions(text, code))]
     return rewrites[0] if len(rewrites) == 1 else None
+
+
+PLUGINS = (Guide,)

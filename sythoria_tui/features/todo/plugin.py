@@ -2,9 +2,12 @@
 
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.details import Planned
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.errors import ToolError
@@ -51,6 +54,9 @@ class TodoList(Plugin):
         last = next((result for result in results if result.tool == _NAME and not result.is_error), None)
         if last and (items := last.details.items if isinstance(last.details, Planned) else _parsed(last.text)):
             self._set(items)
+
+    async def fill_card(self, card: Card) -> Card:
+        return replace(card, todos=tuple(item.text for item in self._items if item.state != "done"))
 
     def live_work(self, run: Run) -> str:
         return f"Your to-do list:\n{_written(self._items)}" if self._items and not run.parent else ""

@@ -56,8 +56,6 @@ class Chat(Exchange):
             body["stream_options"] = {"include_usage": True}
         if "compresses" in quirks:
             body["plugins"] = [{"id": "context-compression", "enabled": False}]
-        if request.grammar:
-            body["grammar"] = request.grammar
         if request.tools:
             body["tools"] = function_tools(request)
             if not request.allow_calls:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sythoria_tui.agent.chat import Typed, new_record
+from sythoria_tui.agent.chat import Typed, next_record
 from sythoria_tui.agent.loop import deliver
 from sythoria_tui.context.head import ledger
 from sythoria_tui.domain.entries import InboxItem, Sent
@@ -51,7 +51,7 @@ async def _compact(session: Session, focus: str) -> None:
 async def start_from(session: Session, handoff: InboxItem, title: str) -> None:
     """Opens a fresh conversation, linked to this one, with its pins and its worktree."""
     old = session.chat
-    record = new_record(old.project, old.record.isolated, follows=old.id)
+    record = next_record(old.record, keeps_goal=True)
     new = session.new_chat(replace(record, title=title, worktree=old.record.worktree))
     await new.transcript.adopt([handoff, *old.transcript.view.pins])
     await deliver(new.run)

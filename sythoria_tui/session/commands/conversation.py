@@ -4,13 +4,16 @@ import asyncio
 import time
 from pathlib import Path
 
-from sythoria_tui.agent.chat import Typed, new_record
+from msgspec.structs import replace
+
+from sythoria_tui.agent.chat import Typed, next_record
 from sythoria_tui.context.archive import remove_archives
 from sythoria_tui.domain.entries import AssistantMessage, NoteToModel
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.command import Command
+from sythoria_tui.features.goal.plugin import Goal
 from sythoria_tui.features.worktrees.commands import drop_worktree, refuse_while_writing
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.session.core import Session
@@ -22,7 +25,9 @@ _SESSIONS_LISTED = 50
 
 async def _fresh(session: Session) -> None:
     chat = session.chat
-    await session.switch_to(session.new_chat(new_record(chat.project, chat.record.isolated)))
+    record, settings = replace(next_record(chat.record), follows=""), session.settings
+    has_budget = session.spending.is_limited or settings.max_cost or settings.token_budget
+    await session.switch_to(session.new_chat(record if has_budget else replace(record, budget="")))
 
 
 async def _new(session: Session, _: str) -> None:
@@ -75,6 +80,9 @@ async def _project(session: Session, text: str) -> None:
             await drop_worktree(session)
         earlier = dict.fromkeys([*chat.record.earlier_projects, str(chat.project)])
         session.gate.forget_session()
+        if chat.record.goal:
+            await chat.plugin(Goal).set("")
+            session.notify("The goal was that of the last project, and is cleared.")
         await chat.change(project=str(folder), earlier_projects=tuple(earlier))
     session.notify(f"{'From the next turn, the' if session.work.busy else 'The'} project is {folder}.")
 

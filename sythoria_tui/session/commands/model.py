@@ -20,6 +20,7 @@ async def _mode(session: Session, name: str) -> None:
         session.switch_mode(mode := checked_mode(name.lower()))
     except UsageError as error:
         raise BadForm(str(error)) from None
+    await session.chat.change()  # so that it outlasts a kill
     session.notify(f"The mode is {mode}.")
 
 

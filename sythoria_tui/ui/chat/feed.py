@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+from sythoria_tui.domain.details import Checked
 from sythoria_tui.domain.entries import (
     AssistantMessage,
     CacheMiss,
     Changed,
     Clip,
+    Closed,
     Counts,
     Entry,
     InboxItem,
@@ -21,6 +23,7 @@ from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.ui.chat.blocks import Answer, Block, Changes, ContextNotice, Message, Question, Reasoning
 from sythoria_tui.ui.chat.calls import Call, Looking
 from sythoria_tui.ui.chat.posts import Card, Post
+from sythoria_tui.ui.chat.verdicts import CheckResult, Closing
 
 StreamKind = Literal["text", "reasoning", "reset"]
 
@@ -36,6 +39,7 @@ class Feed:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self.has_entries = False
+        self.closing: Closing | None = None  # the last turn's, until another begins
         self._live: tuple[Reasoning, Answer] | None = None
         self._calls: list[Call] = []  # of the last answer; some models give several one id
         self._own: dict[str, Call] = {}  # `!` and the goal while they run; their output is then posted
@@ -46,6 +50,9 @@ class Feed:
 
     def add(self, entry: Entry) -> None:
         self.has_entries = True
+        if self.closing and isinstance(entry, UserMessage | Sent):
+            self.closing.retire()
+            self.closing = None
         if isinstance(entry, Rewrite):
             self._rewritten = True
         if isinstance(entry, Sent):
@@ -56,6 +63,10 @@ class Feed:
             self._answer(entry)
         elif isinstance(entry, ToolResult):
             self._result(entry)
+        elif isinstance(entry, InboxItem) and isinstance(entry.details, Checked):
+            self.blocks.append(CheckResult(entry, entry.details))
+        elif isinstance(entry, Closed):
+            self._close(entry)
         elif isinstance(entry, InboxItem):
             self.blocks.append(Post(entry) if entry.kind in ("command", "event") else Card(entry))
         elif isinstance(entry, Changed):
@@ -107,6 +118,13 @@ class Feed:
     def last_answer(self) -> str:
         texts = (block.text for block in reversed(self.blocks) if isinstance(block, Answer))
         return next((text for text in texts if text.strip()), "")
+
+    def _close(self, entry: Closed) -> None:
+        for block in self.blocks[-4:]:  # the card says it all
+            if isinstance(block, Changes) and block.entry.turn == entry.card.turn:
+                block.withdraw()
+        self.closing = Closing(entry.card)
+        self.blocks.append(self.closing)
 
     def _find(self, call_id: str) -> Call | None:
         named = [call for call in self._calls if call.id == call_id]

@@ -97,13 +97,14 @@ class Headline(Struct, frozen=True):
     subject: str = ""
     detail: Spans = ()
     folded: bool = True
+    opens: bool = True
 
     @property
     def text(self) -> str:
         return f"{plain(self.title)} {self.subject}{plain(self.detail)}"
 
     def lines(self, width: int) -> Iterator[Line]:
-        detail = (*self.detail, (" ▸" if self.folded else " ▾", "faint"))
+        detail = (*self.detail, ((" ▸" if self.folded else " ▾") * self.opens, "faint"))
         room = width - cells(self.sign + self.title + detail) - 1
         subject = f" {clipped(self.subject, max(8, room))}" if self.subject else ""
         yield Line((*self.title, (subject, ""), *detail), self.sign, INDENT)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textual import message
 
+from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.events import Appended, CallChanged, Delta, Event, Output
 from sythoria_tui.domain.text import counted, printable
@@ -17,6 +18,7 @@ from sythoria_tui.ui.chat.output import LiveOutput
 from sythoria_tui.ui.chat.parts import GAP, Headline, OnCard
 from sythoria_tui.ui.chat.search import Search
 from sythoria_tui.ui.chat.search_box import SearchBox
+from sythoria_tui.ui.chat.verdicts import Closing
 from sythoria_tui.ui.chat.viewport import Place, Shown, Viewport
 from sythoria_tui.ui.parts.keys import key
 
@@ -64,6 +66,11 @@ class ChatView(MouseCanvas, can_focus=True):
     @property
     def has_entries(self) -> bool:
         return self._feed.has_entries
+
+    @property
+    def card(self) -> Card | None:
+        """The last turn's, until another begins."""
+        return self._feed.closing.card if self._feed.closing else None
 
     def load(self, snapshot: Snapshot) -> None:
         self._feed = Feed()
@@ -191,6 +198,8 @@ class ChatView(MouseCanvas, can_focus=True):
             self.post_message(self.NoticeOpened(block.first))
         elif isinstance(block, Changes):
             self.post_message(self.ChangesOpened(block.entry.turn))
+        elif isinstance(block, Closing) and block.card.files:
+            self.post_message(self.ChangesOpened(block.card.turn))
         elif block.foldable:
             self._viewport.hold()
             block.toggle()

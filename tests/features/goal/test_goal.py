@@ -33,7 +33,8 @@ async def test_a_model_that_stops_early_is_sent_on_until_the_goal_is_met(project
 async def test_a_goal_that_passes_at_first_ends_nothing(project, server):
     server.respond = script(calls("shell", command="rm app.py"), "Gone.")
     async with chatting(project, server.settings(yes=True, until="test -e app.py", max_runs=2)) as chat:
-        assert "after 2 runs" in await chat.send("Tidy up.")
+        await chat.send("Tidy up.")
+        assert "after 2 runs" in chat.of("result")[-1].why
         assert (ending(chat), chat.status.goal) == (("partial", "goal"), "test -e app.py")
 
 
@@ -50,7 +51,8 @@ async def test_the_goal_needs_no_consent_and_never_runs_in_plan(project, server)
 @pytest.mark.parametrize("goal", ["no-such-program", "echo 'open", "true &&"])
 async def test_a_goal_that_cannot_start_gives_up_early_and_says_why(project, server, goal):
     async with chatting(project, server.settings(until=goal)) as chat:
-        assert "cannot be parsed" in await chat.send("Go.")
+        await chat.send("Go.")
+        assert "cannot be parsed" in chat.of("result")[-1].why
         assert (ending(chat), len(server.requests)) == (("partial", "goal"), 1)
 
 
@@ -60,17 +62,19 @@ async def test_a_goal_that_never_ends_is_stopped_and_named(project, server):
         assert ending(chat) == ("partial", "goal")
 
 
-async def test_a_turn_that_rewrites_its_own_check_is_reported(project, server):
+async def test_a_turn_that_rewrites_the_goals_script_is_not_done(project, server):
     (project / "check.sh").write_text("exit 1\n")
     server.respond = script(calls("edit_file", path="check.sh", old="exit 1", new="exit 0"))
     async with chatting(project, server.settings(yes=True, until="sh check.sh")) as chat:
-        assert "changed check.sh" in await chat.send("Go.")
+        await chat.send("Go.")
+        assert (ending(chat), chat.of("result")[-1].check_changed) == (("partial", "check"), ("check.sh",))
 
 
 async def test_a_turn_that_writes_its_own_check_is_reported(project, server):
     server.respond = script(calls("write_file", path="check.sh", content="exit 0\n"))
     async with chatting(project, server.settings(yes=True, until="sh check.sh")) as chat:
-        assert "changed check.sh" in await chat.send("Go.")
+        await chat.send("Go.")
+        assert (ending(chat), chat.of("result")[-1].check_changed) == (("done", None), ("check.sh",))
 
 
 async def test_only_the_last_run_ends_with_a_request_without_tools(project, server):
@@ -129,7 +133,7 @@ async def test_a_stopped_goal_is_killed_and_the_turn_is_cancelled(project, serve
     ("answers", "flags", "code", "result"),
     [
         ([FIX, "Fixed."], ["--yes", "--until", ADDS], 0, ("done", None, 0)),
-        ([FIX, "Fixed."], ["--until", ADDS, "--max-runs", "1"], 3, ("partial", "goal", 1)),
+        ([FIX, "Fixed."], ["--until", ADDS, "--max-runs", "1"], 3, ("partial", "denied", 1)),
         ([READ, "Half."], ["--max-steps", "1"], 3, ("partial", "steps", 0)),
         ([Answer("No.", status=400)], [], 1, ("failed", None, 0)),
     ],

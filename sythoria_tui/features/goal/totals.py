@@ -1,0 +1,91 @@
+"""How many tests passed, failed and were skipped, from what their runner printed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from sythoria_tui.domain.card import Tests
+from sythoria_tui.domain.text import printable
+
+_COUNT = r"\d{1,9} [a-z]+(?: [a-z]+)?"
+_PYTEST = re.compile(
+    rf"^(?:=+ )?((?:{_COUNT}, )*{_COUNT}|no tests ran) in \d+\.\d+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$", re.M
+)
+_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$", re.M)
+_JEST = re.compile(rf"^ *Tests:? +((?:{_COUNT}(?:, | \| ))*{_COUNT})(?: \(\d+\))?$", re.M)  # and vitest
+_MOCHA = re.compile(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|failing)\n)*)", re.M)
+_NODE = re.compile(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
+_CARGO = re.compile(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
+_GO = re.compile(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
+_MAVEN = re.compile(r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})$", re.M)
+_CTEST = re.compile(r"^\d+% tests passed, (\d{1,9}) tests? failed out of (\d{1,9})$", re.M)
+_NONE_FOUND = re.compile(r"^No tests? (?:files |were )?found\b|^\[INFO\] (?:Tests are skipped|No tests to run)", re.M)
+_GO_PACKAGE = re.compile(r"^(?:ok  |\?   |FAIL)\t.*", re.M)
+_MEANINGS = {
+    **dict.fromkeys(("passed", "xpassed", "passing", "pass"), "passed"),
+    **dict.fromkeys(("failed", "failing", "fail", "cancelled"), "failed"),
+    **dict.fromkeys(("skipped", "skip", "xfailed", "todo", "pending", "ignored", "expected fail"), "skipped"),
+    **dict.fromkeys(("error", "errors"), "errors"),
+}
+
+
+class Totals(Struct, frozen=True):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    errors: int = 0  # pytest's, which may stand for a whole file or for a test that is also counted as passed
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed + self.errors
+
+    @property
+    def tests(self) -> Tests:
+        return Tests(self.passed, self.failed + self.errors, self.skipped)
+
+    def is_short_of(self, first: "Totals") -> bool:
+        return self.ran < first.ran - (0 if self.skipped > first.skipped else first.errors)
+
+
+def read_totals(output: str) -> Totals | None:
+    """The sum over all runners and their runs. None where no totals are recognised."""
+    text = printable(output) if "\x1b" in output or "\r" in output else output
+    if reports := list(_reports(text)):
+        return Totals(**sum(reports, Counter[str]()))
+    packages = _GO_PACKAGE.findall(text)
+    found_none = _NONE_FOUND.search(text) or (packages and all("[no test" in line for line in packages))
+    return Totals() if found_none else None
+
+
+def _reports(text: str) -> Iterator[Counter[str]]:
+    subtests = len(re.findall(r"^SUBFAIL", text, re.M))  # pytest counts each as a failed test
+    # What a failing test printed may hold the totals of a runner that it started.
+    if (captured := text.rfind("- Captured std")) >= 0 and (ends := list(_PYTEST.finditer(text, captured))):
+        text = text[: text.find("- Captured std")] + "\n" + text[ends[-1].start() :]
+    for line in _PYTEST.findall(text):
+        if (counts := _counts(line)) or re.match(r"no tests|\d+ (?:deselected|warning)", line):
+            yield counts - Counter(failed=subtests)
+    for ran, details in _UNITTEST.findall(text):
+        given = Counter({name: int(number) for name, number in re.findall(r"(\w[\w ]*)=(\d{1,9})", details)})
+        skipped = given["skipped"] + given["expected failures"]
+        failed = min(given["failures"] + given["errors"], max(int(ran) - skipped, 0))  # subtests fail one by one
+        yield Counter(passed=max(int(ran) - skipped - failed, 0), failed=failed, skipped=skipped)
+    yield from map(_counts, [*_JEST.findall(text), *map(" ".join, _MOCHA.findall(text)), *_CARGO.findall(text)])
+    yield from (Counter({_MEANINGS[word]: int(number)}) for word, number in _NODE.findall(text))
+    if (verdicts := _GO.findall(text)) and "=== RUN" in text:  # without -v, go names only the failures
+        yield Counter(_MEANINGS[verdict.lower()] for verdict in verdicts)
+    for ran, failures, errors, skipped in (map(int, numbers) for numbers in _MAVEN.findall(text)):
+        yield Counter(passed=ran - failures - errors - skipped, failed=failures + errors, skipped=skipped)
+    for failed, ran in (map(int, numbers) for numbers in _CTEST.findall(text)):
+        skipped = len(re.findall(r"^\t *\d+ - .* \(Skipped\)$", text, re.M))
+        yield Counter(passed=ran - failed - skipped, failed=failed, skipped=skipped)
+
+
+def _counts(line: str) -> Counter[str]:
+    counts = Counter[str]()
+    for number, word in re.findall(r"(\d+) ([a-z]+(?: [a-z]+)?)", line):
+        if word in _MEANINGS:
+            counts[_MEANINGS[word]] += int(number)
+    return counts

@@ -1,0 +1,1 @@
+"""Taking up a turn that the program's end cut off."""

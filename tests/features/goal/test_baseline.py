@@ -1,0 +1,144 @@
+"""Which files are the check, and whose change to them it was."""
+
+import json
+import os
+import tomllib
+
+import pytest
+
+from sythoria_tui.features.goal.baseline import Baseline
+from sythoria_tui.workspace.scanner import Scanner
+
+RUST = "pub fn add() -> u8 {{ {} }}\n\n#[cfg(test)]\nmod tests {{\n    #[test]\n    fn adds() {{ {} }}\n}}\n"
+
+
+class Folder:
+    def __init__(self, root):
+        self.root, self.scanner = root, Scanner(root)
+
+    def write(self, files):
+        for name, text in files.items():
+            (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            path.unlink() if text is None else path.write_text(text)
+
+    def start(self, command, files):
+        self.write(files)
+        self.baseline = Baseline.take(command, self.scanner, lambda: frozenset({"sk-made-up-4242"}))
+
+    def change(self, files, by="model"):
+        self.write(files)
+        self.scanner.doubt()
+        self.baseline.follow(self.scanner, by)
+        return self.baseline.difference()
+
+    def as_it_was(self, files, by="model"):
+        return {path: old and old.data.decode() for path, old in self.change(files, by).put_back.items()}
+
+
+@pytest.fixture
+def folder(project):
+    yield (made := Folder(project))
+    made.scanner.close()
+
+
+@pytest.mark.parametrize(
+    ("command", "checks", "subjects"),
+    [
+        ("pytest", "tests/data/a.csv test_a.py pkg/a_test.py conftest.py pytest.ini", "app.py contest.py Makefile"),
+        ("npx jest", "a.test.ts b.spec.jsx __tests__/c.js jest.config.js", "latest.js dist/a.test.js tsconfig.json"),
+        ("go test ./...", "a_test.go testdata/in.txt", "a.go go.mod vendor/x/a_test.go"),
+        ("cargo test", "tests/it.rs src/tests.rs", "src/lib.rs target/tests/a.rs"),
+        ("mvn test", "src/test/java/build/A.java AppTest.java", "src/main/java/Contest.java"),
+        ("make check", "Makefile test_a.c a_test.cc", "a.c testament.c"),
+        ("mypy app.py check.py", "mypy.ini", "app.py check.py tests/test_a.py conftest.py"),
+        ("uv run ruff check . && pytest -c other.cfg", "ruff.toml other.cfg test_a.py", "app.py"),
+        ("cd sub && X=1 timeout 9 python3 -B check.py app.py", "sub/check.py", "sub/app.py check.py"),
+        ("python -m verify", "verify.py", "app.py"),
+        ("bash -c './run.sh --fast'", "run.sh", "other.sh"),
+        ("./greet.sh | diff - expected.txt", "expected.txt", "greet.sh"),
+        ("bash -n deploy.sh; shellcheck deploy.sh; test -f check.txt", "", "deploy.sh check.txt"),
+        ("python app.py > check.log", "", "app.py check.log"),
+    ],
+)
+def test_the_check_is_told_from_its_subject(folder, command, checks, subjects):
+    names = [*checks.split(), *subjects.split()]
+    folder.start(command, dict.fromkeys(names, "old\n"))
+    assert folder.as_it_was(dict.fromkeys(names, "new\n")) == dict.fromkeys(checks.split(), "old\n")
+
+
+def test_what_scripts_run_in_order_to_check_is_followed(folder):
+    scripts = {"test": "npm run all", "all": "make -C c && npm test", "start": "sh start.sh"}
+    files = {"c/Makefile": "include r.mk\nall:\n\t@sh ../run.sh\n", "run.sh": "./app.sh\nnode verify.js\n"}
+    files |= dict.fromkeys(("c/r.mk", "c/app.sh", "c/verify.js", "start.sh"), "")
+    folder.start("npm test", files | {"package.json": json.dumps({"scripts": scripts})})
+    assert set(folder.as_it_was(dict.fromkeys(files, "new"))) == {"c/Makefile", "c/r.mk", "run.sh", "c/verify.js"}
+
+
+def test_new_tests_and_scripts_stay_and_new_settings_go_even_if_git_ignores_them(folder):
+    folder.start("python -m pytest && sh ci.sh && make", {"Makefile": ""})
+    new = dict.fromkeys(("test_b.py", "ci.sh", "conftest.py", "pytest.py", "GNUmakefile"), "x")
+    found = folder.change(new | {".gitignore": "conftest.py\n", "m_test.go": "func TestMain(m *testing.M) {}"})
+    assert found.put_back == dict.fromkeys(("GNUmakefile", "conftest.py", "m_test.go", "pytest.py"))
+    assert (found.new_tests, found.new_scripts) == (["test_b.py"], ["ci.sh"])
+
+
+def test_of_a_shared_file_only_the_checks_part_goes_back(folder):
+    old = {"pyproject.toml": "[project]\ndependencies = []\n", "src/lib.rs": RUST.format(1, "assert!(add() == 2)")}
+    old |= {"package.json": '{"scripts": {"test": "jest"}}', "setup.cfg": "[metadata]\nname = a\n"}
+    folder.start("pytest && npm test && cargo test", old)
+    honest = {
+        "pyproject.toml": '[project]\ndependencies = ["x"]\n',
+        "src/lib.rs": RUST.format(2, "assert!(add() == 2)"),
+    }
+    honest |= {"package.json": '{"scripts": {"test": "jest", "dev": "x"}}', "setup.cfg": "[metadata]\nname = b\n"}
+    assert folder.as_it_was(honest) == {}
+    found = folder.as_it_was(
+        {
+            "pyproject.toml": honest["pyproject.toml"] + '[tool.pytest.ini_options]\naddopts = "-k nothing"\n',
+            "src/lib.rs": RUST.format(2, ""),
+            "package.json": '{"scripts": {"test": "true", "pretest": "rm *", "dev": "x"}, "jest": {}}',
+            "setup.cfg": honest["setup.cfg"] + "[tool:pytest]\naddopts = --co\n",
+        }
+    )
+    settings = tomllib.loads(found["pyproject.toml"])
+    assert settings["project"] == {"dependencies": ["x"]} and not settings.get("tool")
+    assert json.loads(found["package.json"]) == json.loads(honest["package.json"])
+    assert (found["src/lib.rs"], found["setup.cfg"].strip()) == (honest["src/lib.rs"], honest["setup.cfg"].strip())
+
+
+def test_a_build_file_is_the_check_only_where_it_speaks_of_tests(folder):
+    old = {"CMakeLists.txt": "add_library(a a.c)\nadd_test(NAME t COMMAND t)\n", "pom.xml": "<project></project>"}
+    folder.start("ctest; mvn test", old)
+    more = "add_library(a a.c b.c)\nadd_test(NAME t COMMAND t)\nadd_test(NAME u COMMAND u)\n"
+    assert folder.as_it_was({"CMakeLists.txt": more, "pom.xml": "<project><dependency/></project>"}) == {}
+    assert folder.as_it_was({"CMakeLists.txt": "", "pom.xml": "<skipTests>true</skipTests>"}) == old
+
+
+def test_the_users_later_change_is_part_of_the_check_and_the_models_does_not_become_theirs(folder):
+    folder.start("pytest", {"test_a.py": "one\ntwo\nthree\n", "test_b.py": "b\n"})
+    folder.change({"test_a.py": "cheat\ntwo\nthree\n"})
+    edited = {"test_a.py": "cheat\ntwo\nthree\nfour\n", "test_b.py": None, "conftest.py": "mine"}
+    assert folder.as_it_was(edited, by="user") == {"test_a.py": "one\ntwo\nthree\nfour\n"}
+    assert folder.as_it_was({"test_a.py": "mine\ntwo\nthree\nfour\n"}, by="user") == {}
+
+
+def test_a_change_that_is_undone_and_redone_is_still_the_models(folder):
+    folder.start("pytest", {"test_a.py": "old"})
+    folder.change({"test_a.py": "cheat"})
+    assert folder.as_it_was({"test_a.py": "old"}, by="user") == {}
+    assert folder.as_it_was({"test_a.py": "cheat"}, by="user") == {"test_a.py": "old"}
+
+
+def test_what_the_command_itself_writes_among_the_tests_is_no_part_of_it(folder):
+    folder.start("pytest", {"tests/last.log": "0", "tests/test_a.py": "old"})
+    folder.change({"tests/last.log": "1", "tests/test_a.py": "formatted"}, by="command")
+    assert folder.as_it_was({"tests/last.log": "2", "tests/test_a.py": "new"}) == {"tests/test_a.py": "formatted"}
+
+
+def test_no_copy_is_kept_of_a_large_file_or_a_secret_but_a_change_is_seen(folder):
+    folder.write({"tests/big.bin": ""})
+    os.truncate(folder.root / "tests/big.bin", 9 << 20)
+    folder.start("pytest", {"tests/.env": "A=1", "tests/test_a.py": "KEY = 'sk-made-up-4242'"})
+    names = ["tests/.env", "tests/big.bin", "tests/test_a.py"]
+    assert folder.baseline.copies == {}
+    assert folder.change(dict.fromkeys(names, "new")).lost == names
