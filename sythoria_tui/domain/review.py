@@ -36,3 +36,4 @@ class Changes(Struct, frozen=True):
 
     files: tuple[ChangedFile, ...]  # those of the check first
     in_worktree: bool = False  # they wait for :worktree apply
+    stamp: str = ""  # it differs whenever the files or hunks do

@@ -57,11 +57,20 @@ class Taken(Struct, frozen=True):
     queued: bool = False  # it started work, or waits for the work before it
 
 
+class Terminal(Struct, frozen=True):
+    """How a `!command` gets the app's terminal, should it need one."""
+
+    address: str  # a Unix socket, on which the app hands it over
+    columns: int
+    rows: int
+
+
 class Submit(Request[Taken], frozen=True):
     """Text as typed. The reply does not wait for the model."""
 
     text: str
     attachments: tuple[Attachment, ...] = ()
+    terminal: Terminal | None = None
 
 
 class Wait(Request[None], frozen=True):
@@ -104,6 +113,12 @@ class Earlier(Request[tuple[Entry, ...]], frozen=True):
 
 class Conversations(Request[list[Conversation]], frozen=True):
     """Those of this project, the latest first."""
+
+
+class FindConversations(Request[dict[str, str]], frozen=True):
+    """The ids of those in which all the words were said, each with a passage."""
+
+    text: str
 
 
 class EntriesOf(Request[list[Entry]], frozen=True):

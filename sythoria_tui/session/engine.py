@@ -25,7 +25,18 @@ from sythoria_tui.domain.tools import Question, Tool
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.protocol.client import Client
 from sythoria_tui.protocol.peer import Peer
-from sythoria_tui.protocol.requests import HANDLERS, Answer, Attend, Open, Reply, Request, Submit, Suggest, Taken
+from sythoria_tui.protocol.requests import (
+    HANDLERS,
+    Answer,
+    Attend,
+    Open,
+    Reply,
+    Request,
+    Submit,
+    Suggest,
+    Taken,
+    Terminal,
+)
 from sythoria_tui.protocol.state import State
 from sythoria_tui.protocol.wire import LONGEST_LINE
 from sythoria_tui.session import queries  # noqa: F401  (it registers its handlers)
@@ -222,7 +233,9 @@ class Engine:
                     raise UsageError(
                         f"A message has at most {LARGEST_MESSAGE:,} characters. Let the model read a file."
                     )
-                await self._take(Typed(session.chat.run.without_keys(request.text), request.attachments))
+                await self._take(
+                    Typed(session.chat.run.without_keys(request.text), request.attachments), request.terminal
+                )
             except Exception as error:
                 session.fail(error)
                 return Taken(False)
@@ -230,13 +243,13 @@ class Engine:
                 session.changed()
             return Taken(True, session.work.added != before)
 
-    async def _take(self, typed: Typed) -> None:
+    async def _take(self, typed: Typed, terminal: Terminal | None) -> None:
         session, text = self.session, typed.text.strip()
         if command := await table.find(session, text):
             await table.run(session, *command)
         elif text.startswith("!") and session.person.present:
             session.work.start_now(
-                Job(text, partial(run_own_command, session.chat, text[1:].strip(), session.work.busy))
+                Job(text, partial(run_own_command, session.chat, text[1:].strip(), session.work.busy, terminal))
             )
         elif not session.selection.current.provider:
             raise UsageError(NO_MODEL)

@@ -23,11 +23,14 @@ from sythoria_tui.providers.presets import provider_names
 from sythoria_tui.session.commands.table import COMMANDS, users_commands
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.selection import checked_mode
+from sythoria_tui.store.sqlite import SqliteStore
 from sythoria_tui.workspace.files.images import caption, prepare_image
 from sythoria_tui.workspace.files.text import NotText, decode, with_lf
 from sythoria_tui.workspace.git.branch import current_branch
 
 _PAGE = 1000  # entries
+
+_MOST_WORDS = 16
 
 
 @handles(requests.Wait)
@@ -80,6 +83,12 @@ async def _earlier(session: Session, request: requests.Earlier) -> tuple[Entry, 
 @handles(requests.Conversations)
 async def _conversations(session: Session, _: requests.Conversations) -> list[Conversation]:
     return await session.conversations_here()
+
+
+@handles(requests.FindConversations)
+async def _find_conversations(session: Session, request: requests.FindConversations) -> dict[str, str]:
+    words = [word for word in request.text.split() if any(map(str.isalnum, word))][:_MOST_WORDS]
+    return await session.store.find_chats(words) if isinstance(session.store, SqliteStore) else {}
 
 
 @handles(requests.EntriesOf)

@@ -14,6 +14,7 @@ from sythoria_tui.domain.entries import Entry, MessageEntry, full_text
 from sythoria_tui.domain.errors import SessionBusy, StoreError
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.folders import data_folder
+from sythoria_tui.store.earlier import with_details
 from sythoria_tui.store.schema import migrate
 
 if TYPE_CHECKING:
@@ -66,17 +67,36 @@ class SqliteStore:
 
     async def entries(self, conversation: str) -> list[Entry]:
         query = "SELECT body FROM entries WHERE conversation = ? ORDER BY seq"
-        return await self._use(lambda db: [_decode_entry(body) for (body,) in db.execute(query, (conversation,))])
+        return await self._use(
+            lambda db: [with_details(_decode_entry(body)) for (body,) in db.execute(query, (conversation,))]
+        )
 
     async def search(self, conversation: str, words: Sequence[str], limit: int) -> list[int]:
         if not words:
             return []
-        any_word = " OR ".join('"{}"'.format(word.replace('"', '""').replace("\0", " ")) for word in words)
+        any_word = " OR ".join(map(_quoted, words))
         query = (
             "SELECT seq FROM words JOIN entries ON entries.id = words.rowid"
             " WHERE words MATCH ? AND conversation = ? ORDER BY rank LIMIT ?"
         )
         return await self._use(lambda db: [seq for (seq,) in db.execute(query, (any_word, conversation, limit))])
+
+    async def find_chats(self, words: Sequence[str]) -> dict[str, str]:
+        """The chats in which each of the words, or one that starts so, was said: their ids, with a passage."""
+        first_of_each = (
+            "SELECT conversation, min(entries.id) FROM words JOIN entries ON entries.id = words.rowid"
+            " WHERE words MATCH ? GROUP BY conversation"
+        )
+        passage = "SELECT snippet(words, 0, '', '', '…', 14) FROM words WHERE words MATCH ? AND rowid = ?"
+        starts = [_quoted(word) + "*" for word in sorted(words, key=len, reverse=True)]
+
+        def find(database: sqlite3.Connection) -> dict[str, str]:
+            longest, *others = (dict(database.execute(first_of_each, (start,))) for start in starts)
+            chats = {chat for (chat,) in database.execute("SELECT id FROM conversations WHERE parent IS NULL")}
+            found = chats.intersection(longest, *others)
+            return {chat: database.execute(passage, (starts[0], longest[chat])).fetchone()[0] for chat in found}
+
+        return await self._use(find) if words else {}
 
     async def put(self, root: str, key: str, value: bytes) -> None:
         def write(database: sqlite3.Connection) -> None:
@@ -148,6 +168,10 @@ def _conversations(database: sqlite3.Connection, root: str = "") -> list[Convers
     which = "root = :root ORDER BY rowid" if root else "parent IS NULL ORDER BY updated DESC"
     rows = database.execute(f"SELECT body FROM conversations WHERE {which}", {"root": root})
     return [_decode_conversation(body) for (body,) in rows]
+
+
+def _quoted(word: str) -> str:
+    return '"{}"'.format(word.replace('"', '""').replace("\0", " "))
 
 
 def _json(record: Conversation | Entry) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Error, Event, Status
 from sythoria_tui.protocol.client import Client
-from sythoria_tui.protocol.requests import Attach, Remember, Reply, Request, Submit
+from sythoria_tui.protocol.requests import Attach, Remember, Reply, Request, Submit, Terminal
 from sythoria_tui.protocol.state import State
 
 
@@ -25,6 +25,7 @@ class Link:
         self.is_open = False
         self.held: list[str] = []  # typed, and not yet handed to the engine
         self.listeners: list[Callable[[Event], None]] = []
+        self.offer_terminal: Callable[[], Terminal | None] = lambda: None
         self._attempt, self._show_instead = attempt, show_instead
         self._typed, self._connected = asyncio.Event(), asyncio.Event()
 
@@ -78,7 +79,8 @@ class Link:
 
     async def command(self, command: str) -> bool:
         """False if it is refused. The chat then shows why, and so does a toast over any other screen."""
-        return await self._show_instead(command) or (await self.ask(Submit(command))).accepted
+        terminal = self.offer_terminal() if command.lstrip().startswith("!") else None
+        return await self._show_instead(command) or (await self.ask(Submit(command, terminal=terminal))).accepted
 
     def _hear(self, event: Event) -> None:
         for listener in tuple(self.listeners):

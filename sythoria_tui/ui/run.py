@@ -31,8 +31,10 @@ def run(settings: Settings, launch: Launch) -> int:
 async def _run_until_signalled(app: SythoriaApp) -> None:
     if sys.platform != "win32":
         from sythoria_tui.ui.terminal.driver import TerminalDriver
+        from sythoria_tui.ui.terminal.lending import Lender
 
         app.driver_class = TerminalDriver
+        app.link.offer_terminal = Lender(app).offer
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
     await app.run_async()

@@ -45,3 +45,24 @@ async def test_a_long_conversation_shows_its_end_and_then_all_of_it(project, ser
         blocks = lambda: [block.text for block in user.app.main.chat._feed.blocks if block.text]  # noqa: E731
         await user.until(lambda: "Question 0?" in blocks())
         assert blocks() == [text for n in range(50) for text in (f"Question {n}?", f"Answer {n}.")]
+
+
+async def test_the_picker_searches_what_was_said(project, server):
+    async with using(project, server.settings()) as user:
+        for question, answer in ("About birds", "The kestrel hovers."), ("About fish", 'A "pike" waits.'):
+            server.respond = script(answer)
+            await user.does(question)
+            await user.does(":new")
+        user.send(":sessions")
+        await user.sees("2 of 2")
+        user.type('"pike wait')
+        await user.sees("1 of 2", "About fish")
+        user.press("ctrl+u", *"birds kestr", "enter")
+        await user.no_longer_sees("Conversations")
+        await user.sees("The kestrel hovers.")
+
+
+async def test_a_conversation_that_starts_with_a_team_is_titled_after_the_team(project, server):
+    async with using(project, server.settings()) as user:
+        await user.does(":team start Parser review || Ann | Read it.")
+        await user.until(lambda: user.app.link.status.title == "Parser review")

@@ -74,3 +74,24 @@ def test_what_a_request_needs_is_imported_while_the_first_message_is_typed(proje
         assert not server.requests
         terminal.type("\r")
         terminal.sees("Done.")
+
+
+def test_a_command_gets_the_terminal_only_when_it_needs_it(project, server):
+    with PtyApp(project, server.flags()) as terminal:
+        terminal.sees("128.0k")
+        terminal.type("!echo $((6 * 7))nd\r")
+        terminal.sees("42nd")
+        assert LEAVE_SCREEN not in terminal.output
+        terminal.type(
+            r"""!printf "Bird $((1 + 1))? "; read bird; printf '\e[?1049hdr%s\e[?1049l' awn; echo "a $bird"; exit 3"""
+        )
+        terminal.type("\r")
+        terminal.sees(LEAVE_SCREEN.decode())
+        terminal.type("heron\r")
+        terminal.sees("exit code 3")
+        terminal.type("Which?\r")
+        terminal.sees("Done.")
+        terminal.type("\x04")
+        assert clean_exit(terminal) == 0
+    assert "Bird 2? heron\na heron\n[exit code 3]" in server.requests[0].text
+    assert b"drawn" in terminal.output and "drawn" not in server.requests[0].text

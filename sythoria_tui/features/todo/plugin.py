@@ -52,8 +52,8 @@ class TodoList(Plugin):
     async def opened(self) -> None:
         results = (entry for entry in reversed(self._chat.transcript.entries) if isinstance(entry, ToolResult))
         last = next((result for result in results if result.tool == _NAME and not result.is_error), None)
-        if last and (items := last.details.items if isinstance(last.details, Planned) else _parsed(last.text)):
-            self._set(items)
+        if last and isinstance(last.details, Planned) and last.details.items:
+            self._set(last.details.items)
 
     async def fill_card(self, card: Card) -> Card:
         return replace(card, todos=tuple(item.text for item in self._items if item.state != "done"))
@@ -88,16 +88,6 @@ def _as_ours(item: object) -> object:
 
 def _written(items: tuple[Todo, ...]) -> str:
     return "\n".join(_BOXES[item.state] + item.text for item in items)
-
-
-def _parsed(text: str) -> tuple[Todo, ...]:
-    """A list that an earlier release stored, as text alone."""
-    return tuple(
-        Todo(line.removeprefix(box), state)
-        for line in text.split("\n")
-        for state, box in _BOXES.items()
-        if line.startswith(box)
-    )
 
 
 PLUGINS = (TodoList,)

@@ -84,13 +84,13 @@ def _changed_words(row: DiffLine) -> list[tuple[int, int]]:
     return [(edges[start], edges[end]) for start, end in ranges]
 
 
-def read_diff(diff: str) -> list[DiffLine]:
+def read_diff(diff: str, file: str = "", digits: int = 0) -> list[DiffLine]:
     """Without git's headers. A diff of several files names each."""
     ends = (max(int(old) + int(gone or 1), int(new) + int(come or 1)) for old, gone, new, come in _HUNK.findall(diff))
-    digits = len(str(max(ends, default=0))) + 1
+    digits = digits or len(str(max(ends, default=0))) + 1
     rows: list[DiffLine] = []
     old = new = old_left = new_left = 0
-    file, in_header = "", False
+    in_header = False
     for line in visible_controls(diff).removesuffix("\n").split("\n") if diff else ():
         sign, number, text = "", "", line
         if hunk := _HUNK.match(line):

@@ -49,6 +49,9 @@ class Viewport:
             self.top = None
         return list(islice(self._up(self.end), self.height))[::-1]
 
+    def replace(self, blocks: list[Block], top: Place) -> None:
+        self.blocks, self.top, self._starts = blocks, top, [0]
+
     def hold(self) -> None:
         """Keeps the top row where it is through a change below it."""
         if rows := self.rows():

@@ -1,9 +1,11 @@
 """Fitting styled text to a width."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from textual.content import Content
 
+from sythoria_tui.domain.records import PendingChange
+from sythoria_tui.domain.review import ChangedFile
 from sythoria_tui.domain.text import counted, one_line, printable
 
 MUTED = "$muted"
@@ -32,6 +34,11 @@ def spread(left: Content, right: Content, width: int) -> Content:
 
 def dotted(parts: Iterable[Content]) -> Content:
     return Content.styled(" · ", MUTED).join([part for part in parts if part])
+
+
+def line_counts(files: Sequence[PendingChange | ChangedFile]) -> Content:
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    return Content.assemble((f"+{added:,}", "$success"), " ", (f"−{removed:,}", "$error"))
 
 
 def meter(done: float, total: float, width: int, style: str) -> Content:

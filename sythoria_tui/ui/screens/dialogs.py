@@ -93,17 +93,22 @@ class Ask(Dialog[str]):
         *,
         optional: bool = False,
         secret: bool = False,
+        text: str = "",
         accept: Callable[[str], Awaitable[bool]] | None = None,
     ) -> None:
         super().__init__(title)
         self._explanation, self._optional, self._accept = explanation, optional, accept
         self._editor = Editor(secret=secret)
+        self._text = text
         self._trying = False
 
     def body(self) -> Iterable[Widget]:
         if self._explanation:
             yield Static(Content.styled(printable(self._explanation), MUTED), classes="words")
         yield self._editor
+
+    def on_mount(self) -> None:
+        self._editor.write(self._text)
 
     def action_new_line(self) -> None:
         self._editor.write("\n")

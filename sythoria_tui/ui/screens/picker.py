@@ -39,14 +39,14 @@ def _rank(choice: Choice[Any], words: list[str]) -> tuple[bool, int]:
 
 
 class _Matches(Rows[int], can_focus=False):
-    def __init__(self, choose: Callable[[], None]) -> None:
+    def __init__(self, choose: Callable[[], object]) -> None:
         super().__init__()
         self.lines: Sequence[Choice[Any]] = ()
         self.note = Content()
         self._choose = choose
 
-    def action_choose(self) -> None:
-        self._choose()
+    def action_choose(self) -> object:
+        return self._choose()
 
     def build(self, width: int) -> Iterator[Row[int]]:
         if self.note:
@@ -114,7 +114,7 @@ class Picker(Dialog[Value]):
         self._narrow()
         await self._matches.run_action(action)
 
-    def action_choose(self) -> None:
+    async def action_choose(self) -> None:
         self._narrow()
         if (place := self._matches.cursor) is not None:
             self.close(self._shown[place].value)
@@ -125,11 +125,18 @@ class Picker(Dialog[Value]):
             self._note = Content()
         except SythoriaError as error:
             self._note = Content.styled(printable(str(error)), "$error")
-        moved_to = self._shown[place] if (place := self._matches.cursor) else None
+        self._narrow_again()
+
+    def _narrow_again(self) -> None:
+        """The cursor stays where the user has put it."""
+        moved_to = self._shown[place].value if (place := self._matches.cursor) else None
         self._searched = None
         self._narrow()
-        if moved_to in self._shown:
-            self._matches.select(self._shown.index(moved_to))
+        self._matches.select(next((at for at, choice in enumerate(self._shown) if choice.value == moved_to), 0))
+
+    def _also_found(self, text: str) -> Iterable[Choice[Value]]:
+        """Choices that fit the text by more than what they show."""
+        return ()
 
     def _narrow(self) -> None:
         text = self._search.text.strip()
@@ -140,6 +147,8 @@ class Picker(Dialog[Value]):
         found = [c for c in self._choices if all(word in _folded(f"{c.name} {c.aside} {c.detail}") for word in words)]
         if words:
             found.sort(key=lambda choice: _rank(choice, words))
+        named = [choice.value for choice in found]
+        found += [choice for choice in self._also_found(text) if choice.value not in named]
         self.box.border_subtitle = f"{len(found):,} of {len(self._choices):,}"
         if self._typed and text and all(choice.name != text for choice in found):
             found.append(self._typed(text))

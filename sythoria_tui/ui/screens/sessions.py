@@ -12,7 +12,7 @@ from sythoria_tui.domain.entries import AssistantMessage, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.text import counted, one_line
-from sythoria_tui.protocol.requests import Conversations, EntriesOf
+from sythoria_tui.protocol.requests import Conversations, EntriesOf, FindConversations
 from sythoria_tui.ui.chat.markdown import as_one_line
 from sythoria_tui.ui.parts.pager import Pager
 from sythoria_tui.ui.parts.text import MUTED, age, paragraphs
@@ -33,6 +33,7 @@ class SessionPicker(Picker[str]):
         super().__init__("Conversations", more=self._conversations)
         self._preview = Pager()
         self._preview.can_focus = False
+        self._passages: tuple[str, dict[str, str]] = "", {}  # a text, and the conversations in which it was said
 
     def body(self) -> Iterable[Widget]:
         yield from super().body()
@@ -41,8 +42,30 @@ class SessionPicker(Picker[str]):
     def on_rows_moved(self) -> None:
         restart_work(self._preview, self._look_into)
 
+    async def action_choose(self) -> None:
+        await self._search_inside()
+        await super().action_choose()
+
     def on_text_area_changed(self) -> None:
+        restart_work(self._search, self._search_inside, _RESTING)
         restart_work(self._preview, self._look_into)
+
+    def _also_found(self, text: str) -> Iterable[Choice[str]]:
+        passages = self._passages[1] if self._passages[0] == text else {}
+        return (
+            each._replace(detail=one_line(passages[each.value], 160))
+            for each in self._choices
+            if each.value in passages
+        )
+
+    async def _search_inside(self, pause: float = 0) -> None:
+        await asyncio.sleep(pause)
+        if (text := self._search.text.strip()) != self._passages[0]:
+            try:
+                self._passages = text, await self.app.link.ask(FindConversations(text))
+            except SythoriaError as error:
+                self.app.toast(str(error), error=True)
+            self._narrow_again()
 
     async def _conversations(self) -> list[Choice[str]]:
         link = self.app.link

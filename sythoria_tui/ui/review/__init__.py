@@ -1,0 +1,1 @@
+"""The review screen: changed files beside one continuous diff."""
