@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from sythoria_tui.domain.secrets import secrecy
 from sythoria_tui.folders import config_folder, data_folder
+from sythoria_tui.workspace.setup.setup_files import claude_folder
 
 _IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .env .git-credentials .password-store .pki .vault-token .s3cfg
@@ -21,7 +23,7 @@ _IN_CONFIG = """
     pypoetry/auth.toml google-chrome chromium BraveSoftware microsoft-edge mozilla
 """
 _IN_DATA = "keyrings kwalletd python_keyring fish/fish_history opencode/auth.json uv/credentials"
-_IN_RUNTIME = "containers/auth.json keyring gnupg"
+_IN_RUNTIME = "containers/auth.json keyring gnupg sythoria"
 _IN_SYSTEM = "etc/shadow etc/shadow- etc/gshadow etc/ssl/private run/secrets run/credentials"
 _NAMED_BY = """
     KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE GNUPGHOME NETRC DOCKER_CONFIG KRB5CCNAME
@@ -43,6 +45,7 @@ def credential_paths() -> list[Path]:
         (os.environ.get("XDG_CONFIG_HOME"), _IN_CONFIG),
         (os.environ.get("XDG_DATA_HOME"), _IN_DATA),
         (os.environ.get("XDG_RUNTIME_DIR"), _IN_RUNTIME),
+        (str(claude_folder()), ".credentials.json .claude.json"),
         ("/", _IN_SYSTEM),
     ]
     paths = [os.path.join(folder, name) for folder, names in tables if folder for name in names.split()]
@@ -53,4 +56,8 @@ def credential_paths() -> list[Path]:
 
 
 def without_credentials(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if not _SECRET_VARIABLE.search(name)}
+    return {
+        name: value
+        for name, value in environment.items()
+        if not _SECRET_VARIABLE.search(name) and secrecy(name) != "sure"
+    }

@@ -24,6 +24,7 @@ from sythoria_tui.workspace.scanner import Scanner, Stamp
 _MOST_READ_ONLY = 100
 _MOST_COPIED, _MOST_BYTES_COPIED = 1000, 32 << 20
 _BELIEVED = 200  # times as long as a search took, unless a package has come or gone
+_DAY = 86_400
 _Links = dict[str, os.stat_result]
 
 
@@ -85,6 +86,9 @@ class HardLinks:
 class _Layered(Namespace):
     def __init__(self, folders: Sequence[Path], within: Sequence[str], writable: Sequence[Path]) -> None:
         (home := data_folder() / "layers").mkdir(parents=True, exist_ok=True, mode=0o700)
+        for left in home.glob("mounts-*-*"):  # by a process that was killed
+            if time.time() - left.stat().st_mtime > _DAY and not os.path.exists(f"/proc/{left.name.split('-')[1]}"):
+                delete(left)
         mounts = Mounts(home)
         self._uppers = {folder: mounts.new_folder() for folder in folders}
         self._written: set[tuple[int, int, int]] = set()

@@ -35,7 +35,7 @@ class Mounts:
         self.steps.append(("overlay", *map(str, (target, upper, self.new_folder(), *lowers))))
 
     def new_folder(self) -> Path:
-        self.work = self.work or Path(tempfile.mkdtemp(prefix="mounts-", dir=self.home))
+        self.work = self.work or Path(tempfile.mkdtemp(prefix=f"mounts-{os.getpid()}-", dir=self.home))
         return Path(tempfile.mkdtemp(dir=self.work))
 
 

@@ -23,6 +23,7 @@ _IN_TMP = re.compile(r"(?<![\w.-])/tmp/([\w.@+,=-]+)")
 _INSTALLED = ("pypoetry", "pre-commit", "node", "ms-playwright", "puppeteer", "Cypress", "huggingface", "torch", "deno")
 # Maven and Composer stop at a settings file with nothing in it.
 _NEVER_EMPTY = {"settings.xml": "<settings/>\n", "auth.json": "{}\n"}
+_QUIET = {"npm_config_update_notifier": "false", "UV_LINK_MODE": "copy"}  # no link crosses a mount
 _UNREACHABLE = re.compile(
     r"(?i:(?:http|https|ftp|all)_proxy)|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|DISPLAY|WAYLAND_DISPLAY|TMUX"
     r"|(?:UV|PIP|RUFF|MYPY)_CACHE_DIR|GOCACHE|NPM_CONFIG_CACHE|PYTHONPYCACHEPREFIX"
@@ -60,7 +61,7 @@ class Scratch:
         places = caches | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), tmp / _TEMPORARY)
         for name, folder in _download_caches().items():
             places |= {} if folder.is_dir() else {name: cache / name.lower()}
-        return kept | {name: str(path) for name, path in places.items()} | {"npm_config_update_notifier": "false"}
+        return kept | {name: str(path) for name, path in places.items()} | _QUIET
 
     def layered_caches(self, within: Sequence[str], writable: Sequence[Path]) -> Namespace | None:
         """Cargo and Go download into the home folder. Commands get what is there, and write to a layer of ours."""

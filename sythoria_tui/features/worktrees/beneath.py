@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.features.worktrees.record import Record, root, save_copies
 from sythoria_tui.sandbox.view import can_be_shown
-from sythoria_tui.workspace.files.ignore import is_secret_name
+from sythoria_tui.workspace.files.ignore import is_secret_name, names_in
 from sythoria_tui.workspace.files.layers import Beneath, Layers, Stored, layers_of, make_placeholder
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.runner import Git
@@ -66,7 +66,8 @@ def provide(record: Record, ignored: list[str], wanted: list[str], progress: Pro
     ]
     copied += _lay_beneath(record, rest, source)
     save_copies(record, copied)
-    return _lacking(record, [path for path in ignored if not THROWAWAY.search(path)])
+    submodules = (f"{path}/" for path in record.submodules if names_in(Path(record.top, path)))
+    return (*_lacking(record, [path for path in ignored if not THROWAWAY.search(path)]), *submodules)[:_MOST_LACKING]
 
 
 def _lay_beneath(record: Record, paths: list[str], source: Layers | None) -> list[str]:
@@ -136,7 +137,7 @@ def _few(top: Path, path: str, must_copy: bool) -> dict[str, int] | None:
     return files or None
 
 
-def _lacking(record: Record, ignored: list[str]) -> tuple[str, ...]:
+def _lacking(record: Record, ignored: list[str]) -> list[str]:
     """The outermost first."""
     paths = (
         path
@@ -145,9 +146,7 @@ def _lacking(record: Record, ignored: list[str]) -> tuple[str, ...]:
         and not path.endswith((".pyc", ".log"))
         and not os.path.lexists(record.tree / path)
     )
-    return tuple(
-        sorted(paths, key=lambda path: (path.rstrip("/").count("/"), not path.endswith("/"), path))[:_MOST_LACKING]
-    )
+    return sorted(paths, key=lambda path: (path.rstrip("/").count("/"), not path.endswith("/"), path))
 
 
 def _copy_named(record: Record, paths: list[str], ignored: set[str], progress: Progress) -> list[str]:

@@ -28,7 +28,9 @@ def take(repository: Repository, index: Path) -> Snapshot:
     git = Git(repository.top, repository.git_dir, index)
     nested, flagged = copy_index(git, repository.git_dir / "index", index)
     states = status(git, "--ignore-submodules=all", "--ignored=matching")
-    ours = os.path.join(data_folder().resolve(), "")  # a home folder may be a repository
+    # A home folder may be a repository that holds our data. And our data holds the worktrees that others start from.
+    data = data_folder().resolve()
+    ours = (os.path.join(data, ""),) if data.is_relative_to(repository.top) else ()
     present = [
         path
         for path, state in states.items()

@@ -94,7 +94,7 @@ class Layers:
         """A path that does not exist gives one that does not."""
         if places := self.stack(path):
             return places[0]
-        return self.tree.with_name("deleted") / path.name if os.path.lexists(path) else path
+        return self.tree.with_name("deleted") / path.name if path.is_relative_to(self.tree) else path
 
     def names_in(self, folder: Path) -> list[str]:
         places = [place for place in self.stack(folder) if place.is_dir()]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 from pathlib import Path
 
@@ -301,3 +302,23 @@ async def test_a_version_1_record_of_a_killed_apply_is_understood(user):
     assert "taken back" in notice
     assert sorted(user.everything()) == ["a.txt", "notes.txt"] and user.read("a.txt") == "old\n"
     assert await worktree.apply() == ("a.txt", "b/c.txt")
+
+
+async def test_a_worktree_stored_by_b29b9ea_opens_and_applies(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored-b29b9ea.tar.gz") as archive:
+        for member in archive:
+            if member.isdir():
+                (tmp_path / member.name).mkdir()
+            else:
+                data = archive.extractfile(member).read()
+                (tmp_path / member.name).write_bytes(data.replace(b"<stored>", os.fsencode(tmp_path)))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    user = Checkout(tmp_path / "project")
+    user.write({"notes.txt": edited(1, 10), "local.cfg": edited(5)})
+
+    worktree, notice = await lifecycle.recover(OWNER)
+
+    changed = ("gone.txt", "local.cfg", "new.txt", "notes.txt", "out/report.csv", "tool.cfg")
+    assert (notice, worktree.lacking, await worktree.pending()) == ("", (".venv/",), changed)
+    assert await worktree.apply() == changed and not user.strays()
+    assert (user.read("notes.txt"), user.read("local.cfg")) == (edited(1, 10, 25), edited(5, 25))

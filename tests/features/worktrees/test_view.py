@@ -1,0 +1,251 @@
+"""A worktree at the project's path, with real mounts and real commands."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.tools import ToolContext
+from sythoria_tui.features.worktrees import beneath, lifecycle
+from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox.bounds import Place
+from sythoria_tui.sandbox.box import Sandbox
+from sythoria_tui.tools.read import READ_FILE
+from sythoria_tui.tools.running import start_command
+from sythoria_tui.tools.search import GLOB, GREP
+from sythoria_tui.tools.shell import SHELL
+from sythoria_tui.tools.write import EDIT_FILE, WRITE_FILE
+from tests.support.model_server import script
+from tests.support.repositories import Checkout
+from tests.support.sessions import chatting, shell, until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="mounts need Linux")
+PACKAGES = f".venv/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+LARGE = "a row\n" * 50_000
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    ignored = ".venv/\ndata/\nnode_modules/\ndist/\n*.db*\n.env\n__pycache__/\n"
+    user = Checkout.new(tmp_path / "my, project", {".gitignore": ignored, "src/shop/__init__.py": "PRICE = 1\n"})
+    user.write(
+        {
+            ".venv/bin/python": Path(os.path.realpath(sys.executable)),
+            ".venv/pyvenv.cfg": f"home = {os.path.dirname(os.path.realpath(sys.executable))}\n",
+            f"{PACKAGES}/shop.pth": f"{user.root}/src\n",
+            f"{PACKAGES}/six-1.dist-info/RECORD": "",
+            f"{PACKAGES}/six.py": "VERSION = 1\n",
+            "data/rows.csv": "one\n",
+            "data/old/rows.csv": "old\n",
+        }
+    )
+    return user
+
+
+class Agent:
+    def __init__(self, worktree, checkout, sandbox=None):
+        self.worktree, self.context = worktree, ToolContext(root=worktree.folder, checkout=checkout)
+        if sandbox:
+            self.context = replace(self.context, confinement=sandbox.confinement(Place(worktree.folder, checkout)))
+
+    async def use(self, tool, **arguments):
+        output = await tool.run(tool.arguments(**arguments), self.context)
+        if output.change:
+            await self.worktree.track(output.change)
+        return output.text
+
+    async def run(self, command, **more):
+        return (await self.use(SHELL, command=command, **more)).removesuffix("[exit code 0]")
+
+
+async def agent_for(user, sandbox=None, folder="", **options):
+    return Agent((await user.branch_off(folder=folder, **options))[0], user.root / folder, sandbox)
+
+
+@pytest.fixture(params=["confined", "unconfined"])
+def sandbox(request):
+    with closing(Sandbox()) as box:
+        yield box if request.param == "confined" else None
+
+
+async def test_commands_run_the_worktrees_code_and_change_only_its_copies(user, sandbox):
+    user.write({"dev.db": LARGE, "small.db": "s", "dist/old.js": "old"})
+    before, agent = user.everything(), await agent_for(user, sandbox)
+    assert await agent.worktree.pending() == () and agent.worktree.lacking == ()
+    said = await agent.run(
+        f"echo 'PRICE = 2' >src/shop/__init__.py; '{user.root}/.venv/bin/python' -c 'import shop; print(shop.PRICE)'; "
+        "pwd; git status -s; echo two >>data/rows.csv; echo last >>dev.db; rm -r dist small.db data/old"
+    )
+    assert said == f"2\n{user.root}\n M src/shop/__init__.py\n"
+    assert await agent.run("ls . ..; cat rows.csv; tail -2 ../dev.db", folder="data") == (
+        ".:\nrows.csv\n\n..:\ndata\ndev.db\nsrc\none\ntwo\na row\nlast\n"
+    )
+    assert user.everything() == before
+    assert "mount point" in await agent.run("rm -r data")
+
+
+async def test_an_apply_brings_what_was_installed_and_made_but_no_cache_and_deletes_no_data(user):
+    user.write({"dev.db": LARGE, f"{PACKAGES}/gone/a/b.py": "", f"{PACKAGES}/again/old.py": ""})
+    agent = await agent_for(user)
+    await agent.run(
+        f"(cd {PACKAGES}; mv six-1.dist-info six-2.dist-info; echo 'VERSION = 2' >six.py; rm -r gone again; "
+        "mkdir again; touch again/new.py); .venv/bin/python -c 'import six, shop'; echo last >>dev.db; "
+        "mkdir -p dist .venv/.cache; touch dist/new.js .venv/.cache/a data/new.csv; rm -r data/old; : >>data/rows.csv"
+    )
+    assert await agent.worktree.apply() == (".venv/", "data/new.csv", "dev.db", "dist/new.js")
+    installed = sorted(name.removeprefix(f"{PACKAGES}/") for name in user.everything() if f"{PACKAGES}/" in name)
+    assert installed == ["again", "again/new.py", "shop.pth", "six-2.dist-info", "six-2.dist-info/RECORD", "six.py"]
+    assert user.read("dev.db") == LARGE + "last\n" and user.read("data/old/rows.csv") == "old\n"
+    assert "kept in the project: data/old" in agent.worktree.remarks
+    assert not any("cache" in name for name in user.everything()) and not user.strays()
+
+
+async def test_a_wiped_worktree_takes_nothing_from_the_project(user):
+    before, agent = user.everything(), await agent_for(user)
+    await agent.run("git clean -fdxq")
+    assert await agent.run("find data .venv -mindepth 1") == ""
+    assert await agent.worktree.apply() == () and user.everything() == before
+
+
+async def test_both_are_kept_where_the_user_changed_an_ignored_file_too(user):
+    user.write({"dev.db": "one\n", "open.db": "one\n", "untouched.db": "one\n"})
+    agent = await agent_for(user)
+    await agent.run("for f in dev.db open.db data/rows.csv; do echo theirs >>$f; done")
+    user.write({"dev.db": "mine\n", "open.db-wal": "mine", "untouched.db": "mine\n"})
+    await agent.worktree.apply()
+    branch, files = agent.worktree.branch, user.files()
+    assert [files[name] for name in ("dev.db", "open.db", "untouched.db")] == ["mine\n", "one\n", "mine\n"]
+    assert files[f"dev.{branch}.db"] == files[f"open.{branch}.db"] == files["data/rows.csv"] == "one\ntheirs\n"
+    assert f"dev.{branch}.db" in agent.worktree.remarks and "untouched" not in agent.worktree.remarks
+
+
+async def test_file_tools_take_the_same_paths_as_commands(user):
+    user.write({"node_modules/shop": Path("../src/shop"), "node_modules/fixed": user.root / "src", ".env": "A=1"})
+    before, agent = user.everything(), await agent_for(user)
+    await agent.run("echo 'PRICE = 2' >src/shop/__init__.py; echo one >data/made.csv; rm -r data/old")
+    for path in ("node_modules/shop/__init__.py", f"{user.root}/node_modules/fixed/shop/__init__.py"):
+        assert await agent.use(READ_FILE, path=path) == "1\tPRICE = 2"
+    assert await agent.use(GLOB, pattern="data/**") == "data/made.csv\ndata/rows.csv"
+    assert await agent.use(GREP, pattern="one", path="data") == "data/made.csv:1:one\ndata/rows.csv:1:one"
+    for path, cause in [("data/old/rows.csv", "does not exist"), ("data/old", "does not exist"), (".env", "protected")]:
+        with pytest.raises(ToolError, match=cause):
+            await agent.use(READ_FILE, path=path)
+    await agent.use(EDIT_FILE, path=f"{PACKAGES}/six.py", old="1", new="3")
+    await agent.use(WRITE_FILE, path="data/old/new.csv", content="new\n")
+    assert await agent.run(f"cat {PACKAGES}/six.py .env; ls data/old") == "VERSION = 3\nA=1new.csv\n"
+    assert user.everything() == before
+
+
+async def test_a_server_and_later_commands_and_edits_see_one_folder(user, sandbox):
+    agent = await agent_for(user, sandbox)
+    watching = "cat data/rows.csv; until grep -q three data/rows.csv; do sleep 0.02; done; cat data/rows.csv"
+    server = await start_command(watching, agent.context)
+    await until(server.output)
+    await agent.use(EDIT_FILE, path="data/rows.csv", old="one", new="two")
+    assert await agent.run("cat data/rows.csv; echo three >>data/rows.csv") == "two\n"
+    assert await server.wait(30) and server.output() == "one\ntwo\nthree\n"
+    assert not list(agent.worktree.folder.parent.glob("mounts-*"))
+
+
+async def test_secrets_beneath_a_worktree_are_hidden_in_the_sandbox_and_never_copied(user):
+    user.commit({"apps/shop/a.py": "", "apps/other/tls.key": "made-up"})
+    user.write({".env": "made-up", "data/tls.key": "made-up", "apps/shop/data/.env": "made-up"})
+    with closing(Sandbox()) as sandbox:
+        agent = await agent_for(user, sandbox, "apps/shop")
+        said = await agent.run("grep -r made-up ../..; git status -s; touch a data/b ../c; python -c 'import shop'")
+    assert "made-up" not in said and said.startswith("touch: cannot touch '../c': Read-only") and "Error" not in said
+    copies = [path.name for path in data_folder().rglob("*") if path.is_file() and b"made-up" in path.read_bytes()]
+    assert copies == ["tls.key"]  # the tracked one
+    assert await agent.worktree.pending() == ("a", "data/b")
+
+
+async def test_a_worktree_of_a_worktree_sees_through_both_and_lands_in_the_first(user):
+    user.write({"dev.db": LARGE})
+    before, first = user.everything(), await agent_for(user)
+    await first.run(f"echo 'X = 7' >{PACKAGES}/extra.py; rm -r data/old; echo 'PRICE = 2' >src/shop/__init__.py")
+    second = Agent(await lifecycle.create(first.worktree.folder, "second", (), lambda *_: None), user.root)
+    show = "pwd; ls data; wc -l <dev.db; .venv/bin/python -Bc 'import shop, extra; print(shop.PRICE * extra.X)'"
+    assert await second.run(f"{show}; git status -s") == f"{user.root}\nrows.csv\n50000\n14\n"
+    await second.run(f"echo 'PRICE = 3' >src/shop/__init__.py; echo x >>dev.db; rm -r {PACKAGES}/six*")
+    await second.use(EDIT_FILE, path="data/rows.csv", old="one", new="two")
+    assert await second.worktree.apply(by_user=False) == (".venv/", "data/rows.csv", "src/shop/__init__.py")
+    assert "keeps its own dev.db" in second.worktree.remarks
+    assert [path.read_text() for path in data_folder().glob("set-aside/*/dev.db")] == [LARGE + "x\n"]
+    said = await first.run(f"{show}; cat data/rows.csv; ls {PACKAGES}")
+    assert said == f"{user.root}\nrows.csv\n50000\n21\ntwo\nextra.py\nshop.pth\n"
+    assert user.everything() == before
+    await first.worktree.apply()
+    assert (
+        sorted(os.listdir(user.root / PACKAGES)) == ["extra.py", "shop.pth"] and user.read("data/rows.csv") == "two\n"
+    )
+
+
+async def test_without_overlays_the_ignored_files_are_read_only_and_the_code_is_the_worktrees(user, monkeypatch):
+    monkeypatch.setattr(beneath, "can_be_shown", lambda layers: layers.read_only)
+    agent = await agent_for(user)
+    said = await agent.run("echo 1/0 >src/shop/__init__.py; touch data/a; .venv/bin/python -c 'import shop'")
+    assert "Read-only file system" in said and "ZeroDivisionError" in said
+    with pytest.raises(ToolError, match="no overlays"):
+        await agent.use(WRITE_FILE, path="data/a", content="")
+
+
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return importlib.util.spec_from_file_location(name, {path!r}) if name == "shop" else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("install", ["path", "finder"])
+async def test_without_mounts_an_editable_install_elsewhere_leads_to_the_worktree(project, home, monkeypatch, install):
+    monkeypatch.setattr(beneath, "can_be_shown", lambda _: False)
+    user = Checkout.new(project, {"src/shop/__init__.py": "", ".gitignore": "bin/\n__pycache__/\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / ".venv"], check=True)
+    finder = FINDER.format(path=f"{project}/src/shop/__init__.py")
+    line = f"{project}/src" if install == "path" else "import finder"
+    Checkout(home).write({f"{PACKAGES}/shop.pth": line, f"{PACKAGES}/finder.py": finder})
+    user.write({"bin/check": "#!/bin/sh\n"})
+    (project / "bin/check").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project}/bin:{home}/.venv/bin:{os.environ['PATH']}")
+    agent = await agent_for(user)
+    assert agent.worktree.lacking == ("bin/",) and not (agent.worktree.folder / "bin").exists()
+    assert "ZeroDivisionError" in await agent.run("echo 1/0 >src/shop/__init__.py; python -c 'import shop'")
+    assert "No module named 'shop'" in await agent.run("rm -r src; python -c 'import shop'")
+    assert "not found" in await agent.run("check")
+    with pytest.raises(ToolError, match="names the user's checkout"):
+        await agent.run(f"{project}/bin/check")
+
+
+async def test_a_command_that_a_service_carries_out_starts_in_the_worktrees_own_folder(user, home, monkeypatch):
+    Checkout(home).write({"bin/docker": "#!/bin/sh\npwd\n"})
+    (home / "bin/docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    agent = await agent_for(user)
+    assert (await agent.run("true && docker compose up")).startswith(f"{agent.worktree.folder}\n[This ran in the")
+
+
+async def test_the_prompt_names_the_projects_path_its_environment_and_the_bounds(user, server):
+    user.write({"node_modules/.bin/tool": "#!/bin/sh\necho 4242\n"})
+    shutil.copymode(sys.executable, user.root / "node_modules/.bin/tool")
+    server.respond = script(shell("tool; command -v python"))
+    async with chatting(user.root, server.settings(auto=True, worktree=True)) as chat:
+        await chat.send("Go.")
+        system = server.requests[-1].body["messages"][0]["content"]
+        assert server.requests[-1].last.startswith("4242\n") and f"folder: {user.root} (" in system
+        assert "first on PATH: .venv, node_modules/.bin" in system and "run in a sandbox" in system
+        await chat.send(":auto off")
+        await chat.send("Thanks.")
+        system = server.requests[-1].body["messages"][0]["content"]
+        assert "use its programs: .venv, node_modules/.bin" in system and "sandbox" not in system.replace(
+            str(user.root), ""
+        )
