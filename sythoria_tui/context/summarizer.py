@@ -52,7 +52,7 @@ async def write_summary(job: SummaryJob, writer: Writer, insist: bool) -> Summar
         model = await writer.model()
         request, first = await asyncio.to_thread(job.request, model.name)
         try:
-            text, completion = await _ask(model, request, writer.spent)
+            text, completion = await ask_once(model, request, writer.spent)
         except ContextOverflow as error:
             failure, window = error, job.budget.window.tokens
             smaller = error.limit if error.limit and error.limit < window else window // 2
@@ -91,7 +91,7 @@ async def write_summary(job: SummaryJob, writer: Writer, insist: bool) -> Summar
     return max(cut_off, key=lambda summary: len(summary.text))
 
 
-async def _ask(model: ReadyModel, request: Request, spent: Callable[[Usage], None]) -> tuple[str, Completion]:
+async def ask_once(model: ReadyModel, request: Request, spent: Callable[[Usage], None]) -> tuple[str, Completion]:
     """What it cost is counted however the stream ends."""
     pieces, written, completion, charged = [], 0, None, False
     try:

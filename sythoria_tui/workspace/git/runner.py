@@ -5,7 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -41,11 +41,13 @@ _KEPT_VARIABLES = (
     "GIT_SSH",
     "GIT_SSL_",
 )
-_VARIABLES = {
+_OUR_IDENTITY = {
     "GIT_AUTHOR_NAME": "Sythoria",
     "GIT_AUTHOR_EMAIL": "sythoria@localhost",
     "GIT_COMMITTER_NAME": "Sythoria",
     "GIT_COMMITTER_EMAIL": "sythoria@localhost",
+}
+_VARIABLES = {
     "GIT_PROGRESS_DELAY": "0",
     "GIT_TERMINAL_PROMPT": "0",
     "LANGUAGE": "en",
@@ -84,6 +86,7 @@ class Git:
     settings: tuple[str, ...] = ()
     ours: bool = False  # a repository that only we use, so the user's settings do not hold
     foreign: bool = False  # a command may have made this repository, so none of its filters or remotes is used
+    identity: Mapping[str, str] | None = None  # the variables that take the place of ours, in a commit of the user's
 
     def using(self, index: Path) -> "Git":
         return replace(self, index=index)
@@ -137,6 +140,7 @@ class Git:
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
         } | _VARIABLES
+        variables |= _OUR_IDENTITY if self.identity is None else self.identity
         variables["PATH"] = search_path(self.folder)
         if self.ours:
             variables |= _NO_SETTINGS
