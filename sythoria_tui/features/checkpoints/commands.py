@@ -1,19 +1,28 @@
 """Commands that show what turns did to the files, and take it back."""
 
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
 from msgspec.structs import replace
 
-from sythoria_tui.domain.entries import InboxItem, users_deed
+from sythoria_tui.domain.entries import Changed, InboxItem, users_deed
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import PendingChange
-from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.text import counted, encodable, one_line
 from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.checkpoints import taking_back
+from sythoria_tui.features.checkpoints.history import files_in
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, nth_last, starts_in
 from sythoria_tui.features.checkpoints.undoing import Report, Undoing
-from sythoria_tui.features.command import BadForm, Choices, Command, Host
+from sythoria_tui.features.command import BadForm, Choices, Command, Host, first_word
 from sythoria_tui.features.worktrees.commands import as_text, refuse_while_writing
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.protocol.requests import Diff, Turns, handles
+from sythoria_tui.workspace.files.typed_paths import as_word, typed_paths
 
 _PARTS = {"files": "Only the files", "chat": "Only the conversation", "both": "The files and the conversation"}
 _SUGGESTED = 20
@@ -25,33 +34,81 @@ def _count(word: str) -> int:
     return int(word)
 
 
-async def _ready(session: Host, command: str) -> Undoing:
+async def ready(session: Host, command: str) -> Undoing:
     refuse_while_writing(session, command)
     session.chat.apply_choices()
     return await session.plugin(Checkpoints).undoing()
 
 
-async def _tell(session: Host, verb: str, report: Report) -> InboxItem:
-    posted = users_deed(f"{verb} the changes to {report.amount}", report.listing)
-    await session.chat.run.post(posted)
+async def _own_lost_worktrees(session: Host, folders: set[str]) -> None:
+    """Changes in a worktree that was removed as empty, or that a copy of the conversation took over, get a new one."""
+    checkpoints = session.plugin(Checkpoints)
+    for folder in folders & await (await checkpoints.undoing()).ask(lambda timeline: timeline.lost_worktrees):
+        await session.plugin(Isolation).turn_begins()
+        session.chat.apply_choices()
+        await checkpoints.snapshots.use(
+            "restore the files", partial(taking_back.move, old=folder, new=session.chat.folder)
+        )
+
+
+async def _echo(session: Host, outcome: Outcome) -> None:
+    """The model must not go on in a worktree that still has what the project has lost."""
+    project, isolation = session.chat.record.project, session.plugin(Isolation)
+    changes = [change for each in outcome.done if each.folder == project for change in each.changes]
+    if changes and (worktree := await isolation.current()):
+        echo = partial(taking_back.echo, changes=changes, project=project, worktree=str(worktree.folder))
+        try:
+            pending = await isolation.paths()
+            changed = await session.plugin(Checkpoints).snapshots.use("restore the worktree's files", echo)
+            await worktree.settle(set(changed).difference(pending))
+        except SythoriaError as error:
+            session.fail(error)
+
+
+async def tell(session: Host, deed: str, listing: str) -> InboxItem:
+    """The user and the model."""
+    await session.chat.run.post(posted := users_deed(deed, listing))
     await session.plugin(Isolation).paths()
     return posted
 
 
-async def _undo(session: Host, _: str) -> None:
-    undoing = await _ready(session, ":undo")
+async def _undid(session: Host, report: Report) -> InboxItem:
+    await _echo(session, report.outcome)
+    return await tell(session, f"undid the changes to {report.amount}", report.listing)
+
+
+async def _take_back(
+    session: Host, undoing: Undoing, back: int, but: Sequence[str] = (), also: Sequence[str] = ()
+) -> InboxItem | None:
+    await _own_lost_worktrees(session, {turn.folder for turn in await undoing.turns(back)})
+    return await _undid(session, report) if (report := await undoing.undo(back, but, also)) else None
+
+
+async def _undo(session: Host, text: str) -> None:
+    undoing = await ready(session, ":undo")
+    word, rest = first_word(text)
+    paths = typed_paths(rest if word == "--except" else text, Path(session.chat.folder), session.chat.project)
 
     async def undo() -> None:
-        await _tell(session, "undid", await undoing.undo())
+        if word == "--except" and not paths:
+            raise BadForm("Name the files to leave as they are.")
+        if word == "--except" or not paths:
+            await _take_back(session, undoing, 0, paths)
+        else:
+            await _own_lost_worktrees(session, {turn.folder for turn in await undoing.ask(Timeline.remaining)})
+            await _undid(session, await undoing.undo_paths(paths))
 
     await uninterrupted(undo())
 
 
 async def _redo(session: Host, _: str) -> None:
-    undoing = await _ready(session, ":redo")
+    undoing = await ready(session, ":redo")
 
     async def redo() -> None:
-        await _tell(session, "redid", await undoing.redo())
+        undo = await undoing.ask(Timeline.last_undo)
+        await _own_lost_worktrees(session, {undo.folder} if undo else set())
+        report = await undoing.redo(partial(_echo, session))
+        await tell(session, f"redid the changes to {report.amount}", report.listing)
 
     await uninterrupted(redo())
 
@@ -63,7 +120,7 @@ async def _rewind(session: Host, text: str) -> None:
     if len(parts) > 1 or len(counts) > 1:
         raise BadForm("It takes one number and one word at most.")
     back, part = next(iter(counts), 1), next(iter(parts), "both")
-    undoing = await _ready(session, ":rewind")
+    undoing = await ready(session, ":rewind")
     nth_last(session.chat.transcript.entries, back)
     if part == "files" or await session.may_leave():
         await uninterrupted(_go_back(session, undoing, back, part))
@@ -74,9 +131,7 @@ async def _go_back(session: Host, undoing: Undoing, back: int, part: str) -> Non
     if part == "chat":
         if files := await undoing.files_since(back):
             news = users_deed("rewound the chat. These files keep later changes", files)
-    elif report := await undoing.rewind(back):
-        news = await _tell(session, "undid", report)
-    elif part == "files":
+    elif not (news := await _take_back(session, undoing, back)) and part == "files":
         session.notify(f"The last {counted(back, 'turn').removeprefix('1 ')} left no changes to take back.")
     if part != "files":
         await _open_copy(session, back, news)
@@ -98,6 +153,8 @@ async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
         await new.close()
         await session.services.store.delete(new.id)
         raise
+    if old.worktree:
+        await old.plugin(Checkpoints).forget(old.worktree, is_discarded=False)
     old.plugin(Isolation).forget()
     await session.switch_to(new, draft=message.text)
     session.notify(f"Rewound to before: {one_line(message.text, 80)}\nThe conversation as it was: :resume {old.id}")
@@ -107,6 +164,17 @@ async def _diff(session: Host, text: str) -> None:
     entries = session.chat.transcript.entries
     back = min(_count(text), len(starts_in(entries))) if text else 0
     session.notify(as_text(await session.plugin(Checkpoints).diff("last", back)) or "No files were changed.")
+
+
+def _changed_paths(session: Host, words: list[str]) -> Choices:
+    """From the transcript, as a key must not wait for the snapshots."""
+    lines = (entry for entry in reversed(session.chat.transcript.entries) if isinstance(entry, Changed))
+    paths = dict.fromkeys(each.path for line in lines for each in line.paths)
+    if store := session.plugin(Checkpoints).snapshots.store:
+        paths = {
+            path: None for turn in reversed(store.history.kept) if not turn.aside for path in files_in(turn.standing)
+        }
+    return [(word, "") for path in paths if (word := as_word(encodable(path))) not in words]
 
 
 def _turns(session: Host, words: list[str]) -> Choices:
@@ -120,7 +188,7 @@ def _turns_and_parts(session: Host, words: list[str]) -> Choices:
 
 @handles(Turns)
 async def _past_turns(session: Host, _: Turns) -> list[PastTurn]:
-    undoing = await _ready(session, ":rewind")
+    undoing = await ready(session, ":rewind")
     nth_last(session.chat.transcript.entries, 1)
     return await undoing.ask(Timeline.listed)
 
@@ -131,7 +199,7 @@ async def _changes(session: Host, request: Diff) -> list[PendingChange]:
 
 
 COMMANDS = (
-    Command("undo", "", "Take back what the last turn did to the files", _undo),
+    Command("undo", "[--except] [PATH...]", "Take back what the last turn did, or these files", _undo, _changed_paths),
     Command("redo", "", "Bring back what was undone", _redo),
     Command("rewind", "[N] [files|chat|both]", "Go back to before the Nth last turn", _rewind, _turns_and_parts),
     Command("diff", "[N]", "Show what the last N turns changed, or all of them", _diff, _turns),

@@ -1,61 +1,104 @@
-"""What changes look like: their diffs, and how many lines they add and remove."""
+"""Two versions of a file, and the lines by which they differ."""
 
-import os
 import stat
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from sythoria_tui.domain.records import PendingChange
-from sythoria_tui.domain.text import encodable
-from sythoria_tui.features.checkpoints.history import Chains, files_in
+from sythoria_tui.features.checkpoints.contents import NotCovered
 from sythoria_tui.features.checkpoints.journal import Change, Held
-from sythoria_tui.features.checkpoints.objects import Objects
-from sythoria_tui.workspace.git import diffs
-from sythoria_tui.workspace.git.runner import has_git
+from sythoria_tui.features.checkpoints.store import ShadowStore
+from sythoria_tui.workspace.editing import diff
+from sythoria_tui.workspace.files.text import NotText, Reading, reading_of
+from sythoria_tui.workspace.files.threads import current_stop
 
-_MOST_DIFFS_A_FILE = 8
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-
-
-def line_counts(objects: Objects, chains: Chains, scratch: Path) -> tuple[int, int]:
-    counts = [each for pair in _trees(objects, chains, scratch) for each in diffs.line_counts(objects.git, *pair)]
-    return sum(added for added, _ in counts), sum(removed for _, removed in counts)
+LARGEST_COMPARED, MOST_COMPARED = 8 << 20, 128 << 20  # bytes of one file, and of all
+_MOST_TRIED = 2500  # pairs of a deleted and a new file that are tried for a rename
 
 
-def changes(objects: Objects, chains: Chains, scratch: Path, legacy: str) -> list[PendingChange]:
-    """A file that the user changed in between is listed once for each stretch, so that their change is left out."""
-    found = [
-        change
-        for pair in _trees(objects, chains, scratch)
-        for change in diffs.changes(objects.git, *pair, scratch / "patch", legacy)
+class Content(NamedTuple):
+    data: bytes
+    mode: int  # with the type's bits
+    unread: str = ""  # where the data is left out for its size: what tells this version from others
+
+
+@dataclass(frozen=True)
+class Pair:
+    path: str
+    before: Content | None
+    after: Content | None
+    old_path: str = ""
+
+
+class Lines(NamedTuple):
+    old: list[str]
+    new: list[str]
+    changes: list[diff.Change]
+    reading: Reading  # how the file is saved now
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Added and removed."""
+        return sum(len(each.new) for each in self.changes), sum(len(each.old) for each in self.changes)
+
+
+def contents_of(
+    store: ShadowStore, helds: Iterable[Held | None], largest: int = LARGEST_COMPARED, room: int = MOST_COMPARED
+) -> dict[Held | None, Content | None]:
+    """A folder has none."""
+    wanted = dict.fromkeys(helds)
+    found: dict[Held | None, Content | None] = dict.fromkeys(wanted)
+    blobs = store.objects.read((held.blob for held in wanted if held and held.blob), largest, room)
+    for held in wanted:
+        if held and not held.is_folder and not stat.S_ISCHR(held.mode):
+            found[held] = Content(b"", held.mode, held.blob or f"unknown {held.looks}")
+            if (data := blobs.get(held.blob)) is not None:
+                with suppress(NotCovered):
+                    found[held] = Content(store.contents.unmasked(data) if held.masked else data, held.mode)
+    return found
+
+
+def pairs_of(store: ShadowStore, changes: Sequence[Change]) -> list[Pair]:
+    contents = contents_of(store, (held for change in changes for held in change.sides))
+    pairs = (Pair(change.path, contents[change.before], contents[change.after]) for change in changes)
+    return with_renames([pair for pair in pairs if pair.before != pair.after])
+
+
+def with_renames(pairs: Sequence[Pair]) -> list[Pair]:
+    """A deleted file and a new one become one pair where they share at least half of their lines."""
+    gone = {pair.path: pair.before for pair in pairs if pair.before and not pair.after and any(pair.before[::2])}
+    new = {pair.path: pair.after for pair in pairs if pair.after and not pair.before}
+    by_content, sources = {content[::2]: path for path, content in gone.items()}, {}
+    for path, content in new.items():
+        if source := by_content.pop(content[::2], None):
+            sources[path] = source
+    spare = {path: content.data.splitlines() for path, content in gone.items() if content[::2] in by_content}
+    if spare and 0 < len(spare) * (len(new) - len(sources)) <= _MOST_TRIED:
+        from rapidfuzz.distance import Indel
+
+        for path in current_stop().guard(sorted(new.keys() - sources.keys())):
+            lines = new[path].data.splitlines()
+            small = (each for each in spare if 0 < len(lines) * len(spare[each]) < 10**8)
+            score, source = max(((Indel.normalized_similarity(spare[x], lines), x) for x in small), default=(0, ""))
+            if score >= 0.5:
+                sources[path] = source
+                del spare[source]
+    moved = set(sources.values())
+    return [
+        Pair(pair.path, gone[source], pair.after, source) if (source := sources.get(pair.path)) else pair
+        for pair in pairs
+        if pair.after or pair.path not in moved
     ]
-    shown = {path for change in found for path in (change.path, change.old_path)}
-    found += (_without_diff(chains[path]) for path in files_in(chains) if encodable(path) not in shown)
-    return sorted(found, key=lambda change: change.path)
 
 
-def _without_diff(chain: list[Change]) -> PendingChange:
-    path, before, after = encodable(chain[0].path), chain[0].before, chain[-1].after
-    if before and after and not before.is_folder and not after.is_folder:
-        modes = f"old mode {before.mode:o}\nnew mode {after.mode:o}\n"
-        return PendingChange(path, "modified", modes * (before.mode != after.mode))
-    return PendingChange(path, "deleted" if before and not before.is_folder else "added")
-
-
-def _trees(objects: Objects, chains: Chains, scratch: Path) -> Iterator[tuple[str, str]]:
-    """Pairs of trees that hold the changed files alone."""
-    for depth in range(min(max(map(len, chains.values()), default=0), _MOST_DIFFS_A_FILE) * has_git()):
-        entries: dict[str, tuple[int, str]] = {}
-        for path, chain in chains.items():
-            if stretch := chain[depth : None if depth + 1 == _MOST_DIFFS_A_FILE else depth + 1]:
-                sides = {"a": stretch[0].before, "b": stretch[-1].after}
-                files = {side: held for side, held in sides.items() if held and not held.is_folder}
-                if all(held.blob for held in files.values()):
-                    entries |= {f"{side}/{path}": (_git_mode(held), held.blob) for side, held in files.items()}
-        if entries:
-            tree, there = objects.tree(entries, scratch / os.urandom(4).hex()), {path[0] for path in entries}
-            yield f"{tree}:a" if "a" in there else _EMPTY_TREE, f"{tree}:b" if "b" in there else _EMPTY_TREE
-
-
-def _git_mode(held: Held) -> int:
-    return stat.S_IFLNK if stat.S_ISLNK(held.mode) else 0o100755 if held.mode & stat.S_IXUSR else 0o100644
+def lines_of(pair: Pair, legacy: str) -> Lines | None:
+    """None for what is binary or too large."""
+    if any(content and content.unread for content in (pair.before, pair.after)):
+        return None
+    try:
+        old, new = (reading_of(content.data if content else b"", legacy) for content in (pair.before, pair.after))
+    except NotText:
+        return None
+    old_lines, new_lines = diff.lines_of(old.text), diff.lines_of(new.text)
+    return Lines(old_lines, new_lines, diff.changes(old_lines, new_lines), new)

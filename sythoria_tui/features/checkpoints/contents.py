@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from sythoria_tui.domain.text import real_keys
-from sythoria_tui.features.checkpoints.journal import Held
+from sythoria_tui.features.checkpoints.journal import Held, Why
 from sythoria_tui.features.checkpoints.objects import CHUNK, Put, blob_name
 from sythoria_tui.workspace.files.ignore import is_private_key
 from sythoria_tui.workspace.files.threads import current_stop
@@ -22,7 +22,9 @@ _KEY_HEADER = 1024
 
 
 class NotCovered(Exception):
-    """Its message says why no snapshot holds the path."""
+    def __init__(self, message: str, why: Why = "unread") -> None:
+        super().__init__(message)  # why no snapshot holds the path
+        self.why = why
 
 
 class Contents:
@@ -41,7 +43,9 @@ class Contents:
             return Held(mode)
         if stat.S_ISLNK(mode) or stat.S_ISREG(mode):
             return self.of(_read(path, mode, secrets), mode, put, known)
-        raise NotCovered("it is not a regular file")
+        if stat.S_ISCHR(mode) and not os.lstat(path).st_rdev:  # an overlay's note that a file is deleted
+            return self.of([], mode, put, known)
+        raise NotCovered("it is not a regular file", "special")
 
     def of(self, pieces: Iterable[bytes], mode: int, put: Put, known: Held | None = None) -> Held:
         keys, masked, waiting = self.keys, False, b""
@@ -67,13 +71,12 @@ class Contents:
             copy.close()
         return Held(mode, blob, masked)
 
-    def unmask(self, source: Path, target: Path) -> None:
-        data = source.read_bytes()
+    def unmasked(self, data: bytes) -> bytes:
         for key, stand_in in self.keys.items():
             data = data.replace(stand_in, key)
         if _STAND_IN in data:
             raise NotCovered("it held a provider's key, which is never stored; set that key again")
-        target.write_bytes(data)
+        return data
 
 
 def _read(path: str, mode: int, secrets: bool) -> Iterator[bytes]:
@@ -85,11 +88,11 @@ def _read(path: str, mode: int, secrets: bool) -> Iterator[bytes]:
         try:
             piece = os.read(handle, 1 << 16)
             if not secrets and is_private_key(piece[:_KEY_HEADER].decode("latin-1")):
-                raise NotCovered("it is a private key")
+                raise NotCovered("it is a private key", "key")
             while piece:
                 yield piece
                 piece = os.read(handle, CHUNK if len(piece) >= 1 << 16 else 1 << 12)
         finally:
             os.close(handle)
     except OSError as error:
-        raise NotCovered(error.strerror) from error
+        raise NotCovered(str(error.strerror)) from error

@@ -1,11 +1,13 @@
 """The contents of files, in a git repository of our own that has no commits, no index and none of the user's settings.
 
 Single blobs are written and read here, in git's format, which costs no process and works without git. Git indexes
-the packs, finds the deltas and makes the diffs.
+the packs and finds the deltas. Large and binary files would gain little from either, so they are kept as plain copies.
 """
 
 import hashlib
+import io
 import os
+import shutil
 import struct
 import tempfile
 import zlib
@@ -27,6 +29,7 @@ _FIRST_FILES = {
 }
 _BLOB = 3  # its type in a pack
 _DISK_BLOCK = 4096
+LARGEST_PACKED, _LARGEST_PACKED_BINARY = 4 << 20, 32 << 10
 
 
 def chunks(source: IO[bytes]) -> Iterator[bytes]:
@@ -39,6 +42,11 @@ def blob_name(source: IO[bytes], size: int) -> str:
     for chunk in chunks(source):
         found.update(chunk)
     return found.hexdigest()
+
+
+def is_plain(source: IO[bytes], size: int) -> bool:
+    source.seek(0)
+    return size > LARGEST_PACKED or (size > _LARGEST_PACKED_BINARY and b"\0" in source.read(1 << 13))
 
 
 class Pack:
@@ -73,6 +81,7 @@ class Pack:
 class Objects:
     def __init__(self, home: Path) -> None:
         self.packs = home / "objects" / "pack"
+        self.plain = home / "objects" / "plain"
         self.git = Git(home, home, settings=_SETTINGS, ours=True)
         if not (home / "HEAD").exists():
             for folder in (self.packs, home / "refs", home / "info"):
@@ -83,14 +92,14 @@ class Objects:
         self.untidy = sum(_on_disk(path.stat().st_size) for path in self._loose())  # bytes not yet made into deltas
 
     def put(self, blob: str, source: IO[bytes], size: int) -> None:
-        place = self._place(blob)
-        if place.exists() and place.stat().st_size:  # a power cut may leave it empty
+        place = self.plain / blob if (as_it_is := is_plain(source, size)) else self._place(blob)
+        if place.exists() and place.stat().st_size >= (size if as_it_is else 1):  # a power cut may leave it empty
             return
         place.parent.mkdir(exist_ok=True)
         partly = place.parent.with_name("partly-written")
         try:
             with open(partly, "wb") as file:
-                _deflate(b"blob %d\0" % size, source, file)
+                file.writelines(chunks(source)) if as_it_is else _deflate(b"blob %d\0" % size, source, file)
                 self.untidy += _on_disk(file.tell())
             partly.replace(place)
         finally:
@@ -110,24 +119,54 @@ class Objects:
         """Writes each into the folder, under its name, unless it is there."""
         packed = {}
         for blob in current_stop().guard(set(blobs).difference(os.listdir(folder))):
-            if self._place(blob).exists():
-                _inflate(self._place(blob), folder / blob, blob)
+            if (self.plain / blob).exists():
+                shutil.copyfile(self.plain / blob, folder / blob)
+                with open(folder / blob, "rb") as copy:
+                    _verify(blob_name(copy, os.fstat(copy.fileno()).st_size), self.plain / blob, blob)
+            elif self._place(blob).exists():
+                with open(folder / blob, "wb") as file:
+                    _inflate(self._place(blob), file, blob)
             else:
                 packed[blob] = (0o100644, blob)
         if packed:
             self._index(packed, folder / "index").run("checkout-index", "--all", f"--prefix={folder.as_posix()}/")
 
-    def tree(self, entries: Mapping[str, tuple[int, str]], index: Path) -> str:
-        """Of these paths, each with its mode and its blob."""
-        return self._index(entries, index).line("write-tree")
+    def read(self, blobs: Iterable[str], largest: int, room: int) -> dict[str, bytes]:
+        """Those of up to `largest` bytes, for as long as there is room."""
+        found, packed = {}, []
+        for blob in current_stop().guard(dict.fromkeys(blobs)):
+            if (plain := self.plain / blob).exists():
+                if plain.stat().st_size <= min(largest, room):
+                    found[blob] = plain.read_bytes()
+            elif not self._place(blob).exists():
+                packed.append(blob)
+            elif room > 0:
+                _inflate(self._place(blob), content := io.BytesIO(), blob)
+                found[blob] = content.getvalue()
+            room -= len(found.get(blob, b""))
+        wanted = []
+        for line in self._ask("--batch-check", packed).getvalue().decode().splitlines():
+            blob, *_, size = line.split()
+            if size.isdecimal() and int(size) <= min(largest, room):
+                wanted.append(blob)
+                room -= int(size)
+        contents = self._ask("--batch", wanted)
+        for blob in wanted:
+            found[blob] = contents.read(int(contents.readline().split()[2]) + 1)[:-1]
+        return found
 
-    def tidy(self, wanted: Iterable[tuple[str, str]], whole: Iterable[str]) -> None:
+    def _ask(self, option: str, blobs: list[str]) -> io.BytesIO:
+        return io.BytesIO(
+            self.git.run("cat-file", "--buffer", option, data="\n".join(blobs).encode()) if blobs else b""
+        )
+
+    def tidy(self, wanted: Mapping[str, str], whole: Iterable[str]) -> None:
         """Packs the wanted blobs, each with a path that tells which are alike, and drops all others.
 
         The packs named in `whole` stay as they are.
         """
-        whole = set(whole)
-        listed = "".join(f"{blob} {path!a}\n" for blob, path in wanted).encode()
+        whole, plain = set(whole), self.plain_blobs()
+        listed = "".join(f"{blob} {path!a}\n" for blob, path in wanted.items() if blob not in plain).encode()
         base = str(self.packs / "pack")
         options = [f"--keep-pack={name}.pack" for name in whole]
         try:
@@ -139,11 +178,17 @@ class Objects:
         for path in (*sorted(self.packs.iterdir()), *self._loose()):  # an index goes before its pack
             if path.stem not in whole:
                 path.unlink()
+        for blob in plain - wanted.keys():
+            (self.plain / blob).unlink()
         self.untidy = 0
 
+    def plain_blobs(self) -> set[str]:
+        return set(os.listdir(self.plain)) if self.plain.exists() else set()
+
     def size(self, without: Iterable[str]) -> int:
-        names = set(without)
-        return sum(path.stat().st_size for path in self.packs.iterdir() if path.stem not in names)
+        """Of all but these packs and blobs."""
+        names, paths = set(without), (*self.packs.iterdir(), *self.plain.glob("*"))
+        return sum(path.stat().st_size for path in paths if path.stem not in names)
 
     def _index(self, entries: Mapping[str, tuple[int, str]], index: Path) -> Git:
         git = self.git.using(index)
@@ -170,14 +215,18 @@ def _deflate(header: bytes, source: IO[bytes], target: IO[bytes]) -> None:
     target.write(packer.flush())
 
 
-def _inflate(source: Path, target: Path, blob: str) -> None:
+def _inflate(source: Path, file: IO[bytes], blob: str) -> None:
     unpacker, found = zlib.decompressobj(), hashlib.sha1(usedforsecurity=False)
-    with open(source, "rb") as packed, open(target, "wb") as file:
+    with open(source, "rb") as packed:
         try:
             for number, chunk in enumerate(iter(partial(packed.read, 1 << 14), b"")):
                 found.update(data := unpacker.decompress(chunk))
                 file.write(data if number else data.partition(b"\0")[2])
         except zlib.error:
             found.update(b"damaged")
-    if found.hexdigest() != blob:
+    _verify(found.hexdigest(), source, blob)
+
+
+def _verify(found: str, source: Path, blob: str) -> None:
+    if found != blob:
         raise WorkspaceError(f"A snapshot is damaged ({source}), so nothing was changed.")

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
@@ -13,23 +15,41 @@ from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.events import Error, Notice
 from sythoria_tui.domain.records import PendingChange
+from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.domain.tools import FileChange, ToolOutput
 from sythoria_tui.domain.views import Span
+from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommand, BackgroundCommands
-from sythoria_tui.features.checkpoints.journal import Began
+from sythoria_tui.features.checkpoints import applying, comparing
+from sythoria_tui.features.checkpoints.comparing import Content
+from sythoria_tui.features.checkpoints.history import chained, changes_of
+from sythoria_tui.features.checkpoints.journal import Began, Hand, Left
 from sythoria_tui.features.checkpoints.snapshots import Snapshots, settle_restores
+from sythoria_tui.features.checkpoints.store import ShadowStore
+from sythoria_tui.features.checkpoints.survey import holds_home
 from sythoria_tui.features.checkpoints.undoing import Undoing
+from sythoria_tui.workspace.editing.diff import unified_diff
 from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
 from sythoria_tui.workspace.files.paths import locate
+from sythoria_tui.workspace.files.whole import LARGEST_FILE
 from sythoria_tui.workspace.git.distrust import distrust
+
+_MOVES_IN = re.compile(r"""\bmv\s(?:[^;&|\n]{0,500}\s)?["']?(?:[/~$]|\.\./)""")
+_REFUSED_WRITE = re.compile(r"read-?only|resource busy|unable to open database", re.IGNORECASE)
+Versions = dict[str, list[tuple[Content | None, Content | None]]]
 
 
 class Checkpoints(Plugin):
     def __init__(self, chat: Chat) -> None:
         run = chat.run
-        self.snapshots = Snapshots(run.services.store, run.id, run.services.models.secrets)
+        self.snapshots = Snapshots(
+            run.services.store,
+            run.id,
+            run.services.models.secrets,
+            lambda folder: run.services.workspaces.at(folder).scanner,
+        )
         self._chat, self._run, self._background = chat, run, chat.plugin(BackgroundCommands)
-        self._number = 0  # under which changes are filed now
+        self.number = 0  # under which changes are filed now: where the turn began in the transcript
         self._first: int | None = None  # the number that the turn in progress began with
         self._has_adopted = self._is_deleted = False
         self._calls: dict[Run, Began] = {}  # a run has one call at a time that may change files
@@ -42,41 +62,129 @@ class Checkpoints(Plugin):
             folders = [self._chat.worktree or run.spec.folder, run.record.project, *run.record.earlier_projects]
             await undoing.adopt_earlier(run.services.store, run.id, folders)
             self._has_adopted = True
+            await self._settle_applies()
         return undoing
 
     async def diff(self, span: Span, number: int) -> list[PendingChange]:
-        return await (await self.undoing()).diff(span, number, self._run.services.settings.legacy_encoding)
+        turns = await (await self.undoing()).ask(lambda timeline: timeline.spanned(span, number))
+        legacy = self._run.services.settings.legacy_encoding
+
+        def compare(store: ShadowStore) -> list[PendingChange]:
+            found = []
+            for pair in comparing.pairs_of(
+                store, [each for chain in chained(changes_of(turns)).values() for each in chain]
+            ):
+                lines, path = comparing.lines_of(pair, legacy), encodable(pair.path)
+                text = self._run.clean(unified_diff(path, "".join(lines.old), "".join(lines.new))) if lines else ""
+                status: Any = "added" if not pair.before else "modified" if pair.after else "deleted"
+                found.append(
+                    PendingChange(path, status, text, encodable(pair.old_path), *(lines.counts if lines else ()))
+                )
+            return found
+
+        return await self.snapshots.use("compare the snapshots", compare) if turns else []
+
+    def mark(self, run: Run) -> int:
+        """Grows whenever a turn changes a file in the run's folder, other than a log, a cache or build output."""
+        return self.snapshots.store.marks[run.spec.folder] if self.snapshots.store else 0
+
+    async def versions(self, folder: str) -> Versions:
+        """Each file's standing changes there, oldest first, at least one for each turn that changed it. Files that git
+        ignores are left out."""
+        await self.undoing()
+
+        def read(store: ShadowStore) -> Versions:
+            store.catch_up()
+            kept = (turn for turn in store.history.kept if turn.folder == folder and not turn.is_late)
+            turns, found = sorted(kept, key=lambda turn: turn.number), Versions()
+            changes = [each for turn in turns for each in changes_of([turn]) if each.path not in turn.ignored]
+            helds = (held for change in changes for held in change.sides)
+            contents = comparing.contents_of(store, helds, LARGEST_FILE, 16 * LARGEST_FILE)
+            for change in changes:
+                if any(pair := (contents[change.before], contents[change.after])):
+                    found.setdefault(change.path, []).append(pair)
+            return found
+
+        return await self.snapshots.use("read the snapshots", read) if await self.snapshots.exist() else {}
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """For work that the user starts without a message. Beside a turn in progress, it is part of that one."""
+        if is_own := self._first is None:
+            self._advance(len(self._run.transcript.entries))
+        first = self._first
+        try:
+            yield
+        finally:
+            if is_own and self._first == first and self._run.record.state != "running":
+                await uninterrupted(self._end_turn())
 
     @asynccontextmanager
     async def covering(self, run: Run) -> AsyncIterator[None]:
         """For what changes files without being a call. Raises SythoriaError if no snapshot can be stored."""
-        if self._first is None:  # it prepares the next turn
+        if self._first is None and not run.parent:  # it prepares the next turn
             self._advance(len(self._run.transcript.entries) + 1)
-        began = await self._begin(run.spec.folder, [], whole=True)
+        began = await self._begin(run)
         try:
             yield
         finally:
             await self._end(began)
 
-    def mark(self, run: Run) -> int:
-        """Differs whenever a file in the run's folder has changed."""
-        turns = self.snapshots.store.history.turns if self.snapshots.store else []
-        return hash(repr([turn.chains for turn in turns[-2:] if turn.folder == run.spec.folder]))
+    @asynccontextmanager
+    async def editing(self, run: Run, paths: Sequence[str]) -> AsyncIterator[None]:
+        """The same, for what changes these paths alone."""
+        began = await self._begin(
+            run, [path for path in paths if not path.endswith("/") and not path.startswith("../")]
+        )
+        try:
+            yield
+        finally:
+            await self._end(began)
+
+    @asynccontextmanager
+    async def applying(self, worktree: str, project: str, is_partial: bool = False) -> AsyncIterator[None]:
+        """Around an apply. From then on, what it brought is undone in the project."""
+        await self.undoing()
+        if not await self.snapshots.exist():
+            yield
+            return
+        record = await self.snapshots.use(
+            "store a snapshot", lambda store: applying.begin(store, worktree, project, is_partial)
+        )
+        try:
+            yield
+        except BaseException:
+            with suppress(SythoriaError):  # it is tried again before the snapshots are next used
+                await uninterrupted(self._settle_applies())
+            raise
+        try:
+            purpose = "store a snapshot of the apply, so it cannot be undone yet"
+            await uninterrupted(self.snapshots.use(purpose, lambda store: applying.finish(store, record)))
+        except SythoriaError as error:
+            self._run.services.emit(Error(str(error)))
 
     async def commands_ended(self) -> None:
         """Once the background commands have been stopped, waits until their changes are on record."""
         if self._commands:
             await asyncio.wait(self._commands.values())
 
-    async def forget(self, worktree: str) -> None:
+    async def forget(self, worktree: str, is_discarded: bool | None = None) -> None:
+        """Of a worktree that goes. It was discarded by the user, or else a copy of the conversation has it now."""
+
+        def drop(store: ShadowStore) -> None:
+            store.forget(worktree)
+            if is_discarded is not None:
+                store.write(Left(worktree, is_discarded))
+
         await self.commands_ended()
-        with suppress(SythoriaError):  # it only saves room
+        with suppress(SythoriaError):  # a discard is how one frees a full disk
             if await self.snapshots.exist():
-                await self.snapshots.use("drop the worktree's snapshot", lambda store: store.forget(worktree))
+                await self.undoing()
+                await self.snapshots.use("drop the worktree's snapshot", drop)
                 self.snapshots.tidy_soon()
 
     async def opened(self) -> None:
-        self._number = len(self._run.transcript.entries)
+        self.number = len(self._run.transcript.entries)
         distrust(self._run.project)
         try:
             for notice in await settle_restores():
@@ -102,15 +210,25 @@ class Checkpoints(Plugin):
         if call.tool.effect == "read":
             return
         await self._end(self._calls.pop(call.run, None))  # its call was refused after all
-        whole = call.scope.kind != "edits"
-        paths = [] if whole else await asyncio.to_thread(_edited, call)
+        paths = await asyncio.to_thread(_edited, call) if call.scope.kind == "edits" else None
         try:
-            began = await self._begin(call.run.spec.folder, paths, whole)
+            began = await self._begin(
+                call.run, paths, bool(_MOVES_IN.search(call.scope.subject)) and not call.context.confinement
+            )
         except SythoriaError as error:
             raise ToolError(f"Not run, because it could not be undone. {error}") from error
         if began:
             self._calls[call.run] = began
-            await self._tell_if_too_large(began.folder)
+            if paths is None:
+                await self._tell_what_is_left_out(call)
+
+    async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
+        workspace = call.run.workspace
+        if call.context.confinement and workspace.uncovered and _REFUSED_WRITE.search(output.text[-20_000:]):
+            call.addenda.append(
+                f"[{_read_only(workspace.uncovered, workspace.folder)}, or you can ask with unsandboxed=true.]"
+            )
+        return output
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:
         began = self._calls.pop(call.run, None)
@@ -122,13 +240,8 @@ class Checkpoints(Plugin):
 
     async def run_ended(self, run: Run, report: str) -> None:
         await self._end(self._calls.pop(run, None))
-        if run.parent or self._first is None:
-            return
-        number, self._first = self._first, None
-        if self.snapshots.store:
-            with suppress(SythoriaError):  # the changes are on record even so
-                if line := await (await self.undoing()).line(number):
-                    await run.transcript.append(line)
+        if not run.parent:
+            await self._end_turn()
 
     async def deleted(self) -> None:
         self._is_deleted = True
@@ -141,14 +254,31 @@ class Checkpoints(Plugin):
             self._run.services.emit(Error(str(error)))
 
     def _advance(self, number: int) -> None:
-        self._number = number
+        self.number = number
         self._first = number if self._first is None else self._first
 
-    async def _begin(self, folder: str, paths: list[str], whole: bool) -> Began | None:
+    async def _end_turn(self) -> None:
+        number, self._first = self._first, None
+        if self.snapshots.store and number is not None:
+            with suppress(SythoriaError):  # it is recorded later, by the files' times
+                await self.snapshots.use("record what has changed", ShadowStore.end_turn)
+                if line := await (await self.undoing()).line(number, self._run.services.settings.legacy_encoding):
+                    await self._run.transcript.append(line)
+
+    async def _settle_applies(self) -> None:
+        if await self.snapshots.exist():
+            await self.snapshots.use("read the snapshots", lambda store: applying.settle(store, self._chat.worktree))
+
+    async def _begin(self, run: Run, paths: list[str] | None = None, may_move_in: bool = False) -> Began | None:
+        """Without paths, any file may change."""
+        folder = run.spec.folder
         if not os.path.isdir(folder):  # noqa: ASYNC240 (one stat); the tool tells of it
             return None
         await self.undoing()
-        return await self.snapshots.begin(self._number, folder, paths, whole)
+        aside = bool(run.parent) and folder not in (self._chat.folder, self._run.spec.folder)
+        by: Hand = "command" if paths is None else "edit"
+        wish = Began("", self.number, folder, paths is None, by=by, aside=aside, may_move_in=may_move_in)
+        return await self.snapshots.begin(wish, paths or ())
 
     async def _end(self, began: Began | None, reported: FileChange | None = None) -> None:
         if not began:
@@ -158,18 +288,46 @@ class Checkpoints(Plugin):
         except SythoriaError as error:
             await self._run.remark_once(f"{error} Until then nothing more may change your files.")
         self.snapshots.tidy_soon()
-        await self._tell_if_too_large(began.folder)
 
-    async def _tell_if_too_large(self, folder: str) -> None:
-        if (store := self.snapshots.store) and (why := store.too_large.get(folder)):
+    async def _tell_what_is_left_out(self, call: Call) -> None:
+        workspace, since = call.run.workspace, self.number if self._first is None else self._first
+        if holds_home(workspace.folder):
             await self._run.remark_once(
-                f"{folder} {why}, which is too much for a snapshot. :undo covers only the file tools' edits here."
+                f"{workspace.folder} holds your home folder, which is too much for a snapshot. "
+                ":undo covers only the file tools' edits here."
+            )
+        allowed = [name for name in self._run.services.settings.sandbox.writable if "\0" not in name]
+
+        def find(store: ShadowStore) -> dict[Path, str]:
+            found = store.left_out(str(workspace.folder), since)
+            writable = [os.path.realpath(os.path.expanduser(name)) for name in allowed]
+            places = {workspace.folder / path: why for path, why in found.items()}
+            return {place: why for place, why in places.items() if not any(map(place.is_relative_to, writable))}
+
+        workspace.uncovered = left_out = await self.snapshots.use("read the snapshots", find)
+        if left_out and call.context.confinement:
+            await self._run.remark_once(f"{_read_only(left_out, workspace.folder)}.")
+        elif left_out:
+            await self._run.remark_once(
+                f"{_listed(left_out, workspace.folder)}, so :undo cannot take back a change there."
             )
 
     async def _follow(self, command: BackgroundCommand, began: Began) -> None:
         await command.told.wait()
         await self._end(began)
         del self._commands[command]
+
+
+def _listed(left_out: dict[Path, str], folder: Path) -> str:
+    named = [f"{path.relative_to(folder).as_posix()} {why}" for path, why in list(left_out.items())[:5]]
+    return encodable(one_line("; ".join(named), 600)) + f"; so are {len(left_out) - 5} more" * (len(left_out) > 5)
+
+
+def _read_only(left_out: dict[Path, str], folder: Path) -> str:
+    return (
+        f"{_listed(left_out, folder)}. A change there could not be undone, so it is read-only in the sandbox. "
+        "Its full path under [sandbox] writable in config.toml allows changes"
+    )
 
 
 def _edited(call: Call) -> list[str]:

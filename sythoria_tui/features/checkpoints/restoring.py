@@ -2,9 +2,10 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,12 +18,22 @@ from sythoria_tui.features.checkpoints.objects import Objects
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.merge import Conflict, Merged, merge
-from sythoria_tui.workspace.merging.plan import Plan, first
+from sythoria_tui.workspace.merging.plan import Plan
+from sythoria_tui.workspace.merging.plan import first as few
 from sythoria_tui.workspace.merging.scratch import delete
 from sythoria_tui.workspace.merging.transaction import Step, Transaction
-from sythoria_tui.workspace.merging.versions import Version, fingerprint, is_folder, look, look_for_file
+from sythoria_tui.workspace.merging.versions import Version, fingerprint, is_folder, look, look_for_file, parents
+from sythoria_tui.workspace.scanner import stamp_of
 
 UNFINISHED = "*.restoring"
+_ONLY_COPY = "stays, as it may be the only copy"
+_NOT_HELD = {
+    "large": "is too large for a snapshot",
+    "secret": "may hold secrets, which no snapshot keeps",
+    "key": "is a private key, which no snapshot keeps",
+    "remade": "holds dependencies or a cache, which no snapshot keeps",
+    "git": "is a repository, which no snapshot keeps",
+}
 
 
 class _Intent(Struct, frozen=True):
@@ -35,33 +46,65 @@ class _Intent(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
+class Care:
+    """The paths that need more than a merge."""
+
+    moved_in: Collection[str] = ()  # from where no snapshot holds them
+    maybe_copies: Collection[str] = ()  # new files that may hold what was destroyed and is in no snapshot
+    optional: Collection[str] = ()  # a conflict leaves such a file alone, and stops nothing
+
+
+@dataclass
+class Planned:
+    plan: Plan
+    changes: list[Change] = field(default_factory=list)  # the same, as a redo can take it back in turn
+    moves: dict[str, str] = field(default_factory=dict)  # of what no snapshot holds: from where it is, to where it was
+    stays: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Planner:
     objects: Objects
     contents: Contents
     scratch: Path
 
-    def plan(self, top: Path, chains: Chains) -> tuple[Plan, list[Change]]:
-        """What takes the changes back, and the same as changes that a redo can take back in turn."""
+    def plan(self, top: Path, chains: Chains, care: Care) -> Planned:
         if not top.is_dir():
             raise WorkspaceError(f"Nothing was changed: the folder {top} is gone. Put it back, then try again.")
-        helds = (held for chain in chains.values() for change in chain for held in (change.before, change.after))
-        self.objects.export({held.blob for held in helds if held and held.blob}, self.scratch)
-        plan, conflicts, made = Plan(top), {}, []
+        planned = Planned(plan := Plan(top))
+        chains = _without_unheld(planned, chains)
+        blobs = {held.blob for chain in chains.values() for change in chain for held in change.sides if held}
+        self.objects.export(blobs - {""}, self.scratch)
+        restored = {held.blob for chain in chains.values() if (held := chain[0].before)}
+        conflicts, made = {}, []
         for path, chain in current_stop().guard(chains.items()):
+            first, last = chain[0].before, chain[-1].after
+            is_unique = last and last.blob not in restored and os.path.lexists(top / path)
+            if is_unique and not first and (path in care.moved_in or path in care.maybe_copies):
+                planned.stays[path] = _ONLY_COPY
+                continue
             try:
                 self._add_file(plan, path, chain)
-            except Conflict as conflict:
-                conflicts[path] = conflict.since
-            except NotCovered as why:
-                conflicts[path] = str(why)
+            except (Conflict, NotCovered) as refusal:
+                why = refusal.since if isinstance(refusal, Conflict) else str(refusal)
+                if path in care.optional:
+                    planned.stays[path] = f"stays: {why}"
+                else:
+                    conflicts[path] = why
+            if is_unique and path in care.moved_in and path in plan.writes and (mine := look_for_file(top, path)):
+                spare = next(name for n in count(1) if not os.path.lexists(top / (name := f"{path}.kept-{n}")))
+                plan.writes[spare], plan.seen[spare] = Merged(mine.path, stat.S_IMODE(mine.mode), mine), ""
             if _add_folder(plan, path, chain):
                 made.append(path)
         plan.remove_if_empty(made)
         _keep_read_only_folders(plan)
         if conflicts := dict(plan.obstacles()) | conflicts:
-            lines = first(f"{path}: {why}" for path, why in conflicts.items())
+            lines = few(f"{path}: {why}" for path, why in conflicts.items())
             raise WorkspaceError("\n  ".join(["Nothing was changed, because of these files:", *lines]))
-        return plan, self._as_changes(plan, chains)
+        planned.changes += self._as_changes(plan, chains)
+        vacated = {folder for path in planned.moves for folder in parents(path)}.intersection(made) - plan.emptied
+        planned.changes += (Change(folder, chains[folder][-1].after, None) for folder in sorted(vacated))
+        return planned
 
     def _add_file(self, plan: Plan, path: str, chain: list[Change]) -> None:
         now = mine = look_for_file(plan.top, path)
@@ -69,7 +112,7 @@ class Planner:
             theirs = self._version(change.before)
             if _is_unknown(change.after) and fingerprint(now) == fingerprint(theirs):
                 continue  # the user has taken it back by hand
-            base = self._version(change.after)
+            base = now if change.after and change.after.why else self._version(change.after)
             if base or theirs:
                 merged = merge(base, now, theirs, self.scratch)
                 found = look(merged.source.parent, merged.source.name) if merged else None
@@ -87,7 +130,10 @@ class Planner:
             raise NotCovered("it changed after the edit, or its earlier content was not stored")
         source = self.scratch / held.blob
         if held.masked:
-            self.contents.unmask(source, source := source.with_suffix(".unmasked"))
+            data, source = self.contents.unmasked(source.read_bytes()), source.with_suffix(".unmasked")
+            source.write_bytes(data)
+        if stat.S_ISCHR(held.mode) and not (source := source.with_suffix(".deleted")).exists():
+            os.mknod(source, held.mode)
         if stat.S_ISLNK(held.mode):
             target, source = os.fsdecode(source.read_bytes()), source.with_suffix(".link")
             if not source.is_symlink():
@@ -115,9 +161,54 @@ class Planner:
         return changes
 
 
+def _without_unheld(planned: Planned, chains: Chains) -> Chains:
+    """Deals with what no snapshot holds: it goes back only if it was moved. Returns the other chains."""
+    top, rest = planned.plan.top, {}
+    origins = {first.looks: path for path, chain in chains.items() if (first := chain[0].before) and first.why}
+    for path, chain in chains.items():
+        first, last = chain[0].before, chain[-1].after
+        if not (why := next((held.why for change in chain for held in change.sides if held and held.why), "")):
+            rest[path] = chain
+            continue
+        is_as_left = bool(last and last.why and _looks(top / path) == last.looks)
+        origin = origins.get(last.looks, path) if last and is_as_left else path
+        if origin != path and not os.path.lexists(top / origin):
+            planned.moves[path] = origin
+            planned.changes += Change(path, last, None), Change(origin, None, last)
+            if first and not first.why:
+                planned.stays[path] = "had been overwritten by a moved file, and is missing now"
+        elif first and first.blob and why == "large" and is_as_left and len(chain) == 1:
+            rest[path] = chain  # the undo stores the large version, for a redo
+        elif first and first.why and not (last and last.looks == first.looks):
+            planned.stays[path] = f"cannot come back: it {_NOT_HELD.get(why, 'could not be read')}"
+        elif os.path.lexists(top / path) and not (first and first.why):
+            planned.stays[path] = f"stays: it {_NOT_HELD.get(why, 'could not be read')}"
+    for origin in planned.moves.values():
+        planned.stays.pop(origin, None)
+    return rest
+
+
+def _looks(path: Path) -> tuple[int, ...] | None:
+    return Held.by_its_looks("", stamp_of(path.lstat())).looks if os.path.lexists(path) else None
+
+
+def _move_back(planned: Planned) -> None:
+    """Each is one rename onto a free name, so nothing is lost if they are cut short."""
+    top = planned.plan.top
+    for path, origin in planned.moves.items():
+        with suppress(OSError):
+            if not os.path.lexists(top / origin):
+                (top / origin).parent.mkdir(parents=True, exist_ok=True)
+                os.rename(top / path, top / origin)
+    for change in reversed(planned.changes) if planned.moves else ():
+        if change.before and change.before.is_folder and not change.before.why and not change.after:
+            with suppress(OSError):  # something else is in it
+                os.rmdir(top / change.path)
+
+
 def _is_unknown(held: Held | None) -> bool:
     """Version 0.1 kept only a digest of what an edit wrote."""
-    return bool(held and not held.is_folder and not held.blob)
+    return bool(held and not held.is_folder and not held.blob and not held.why)
 
 
 def _add_folder(plan: Plan, path: str, chain: list[Change]) -> bool:
@@ -136,9 +227,9 @@ def _keep_read_only_folders(plan: Plan) -> None:
             plan.folders.setdefault(path, stat.S_IMODE(mode))
 
 
-def carry_out(plan: Plan, record: Restored, file: Path, on_done: Callable[[Restored], None]) -> None:
+def carry_out(planned: Planned, record: Restored, file: Path, on_done: Callable[[Restored], None]) -> None:
     """Adds the record to the journal in `file` if, and only if, the files were restored. The stores must be locked."""
-    intent = file.parent.with_suffix(".restoring")
+    intent, plan = file.parent.with_suffix(".restoring"), planned.plan
 
     def note(steps: tuple[Step, ...] | None) -> None:
         if steps is None:
@@ -149,6 +240,7 @@ def carry_out(plan: Plan, record: Restored, file: Path, on_done: Callable[[Resto
     transaction = Transaction(plan.top, record.name, note)
     transaction.carry_out(plan, "restore the files", lambda: journal.append(file, [record]))
     on_done(record)
+    _move_back(planned)
     with suppress(OSError):  # `settle` tries again
         _finish(transaction)
 

@@ -17,11 +17,12 @@ from sythoria_tui.features.checkpoints.contents import Contents
 from sythoria_tui.features.checkpoints.folder_state import Draft
 from sythoria_tui.features.checkpoints.journal import Began, Branched
 from sythoria_tui.features.checkpoints.store import ShadowStore
-from sythoria_tui.features.checkpoints.survey import TooLarge
+from sythoria_tui.features.checkpoints.survey import holds_home
 from sythoria_tui.workspace.files.threads import in_thread
 from sythoria_tui.workspace.git.runner import has_git
 from sythoria_tui.workspace.merging.jobs import attempt
 from sythoria_tui.workspace.merging.scratch import delete
+from sythoria_tui.workspace.scanner import Scanner
 
 T = TypeVar("T")
 _KEY = "snapshots"
@@ -31,9 +32,12 @@ _TIDY_SECONDS_AT_EXIT = 2
 class Snapshots:
     """Where the database is not durable, they lie in a temporary folder while it is open, and else in the database."""
 
-    def __init__(self, database: Store, owner: str, secrets: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self, database: Store, owner: str, secrets: Callable[[], Iterable[str]], scanners: Callable[[str], Scanner]
+    ) -> None:
         self.store: ShadowStore | None = None  # once it has been used
         self._database, self._owner, self._secrets = database, owner, secrets
+        self._scanners = scanners
         temporary = Path(tempfile.gettempdir(), f"sythoria-{os.urandom(8).hex()}") if not database.durable else None
         self._home = all_stores.home_of(temporary or all_stores.place(), owner)
         self._contents = Contents(self._home)
@@ -57,36 +61,35 @@ class Snapshots:
                         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                     if archive:
                         all_stores.unpack(archive, self._home)
-                    self.store = ShadowStore(self._home, self._contents)
+                    self.store = ShadowStore(self._home, self._contents, self._scanners)
                 return work(self.store)
 
             return await attempt(purpose, opened)
 
     async def prepare(self, folder: str) -> None:
         """Starts reading the folder for its first snapshot. Until that is taken, nothing is stored."""
-        if folder in self._prepared:
+        if folder in self._prepared or holds_home(Path(folder)):
             return
         await self._take_draft("")
         self._prepared.add(folder)
         draft, spill = Draft(), self._home.parent.parent
+        scanner = self._scanners(folder)
         (contents := Contents(spill)).hide(self._secrets())
 
         def fill(_: object) -> None:
             try:
                 if has_git() and not folder_state.bases_for(Path(folder), self._home.parent):
-                    draft.fill(Path(folder), contents, spill)
-            except (OSError, SythoriaError, TooLarge):  # the snapshot itself tells of it
+                    draft.fill(scanner, contents, spill)
+            except (OSError, SythoriaError):  # the snapshot itself tells of it
                 draft.close()
 
         self._draft = folder, draft, asyncio.create_task(in_thread(fill, finish=True))
 
-    async def begin(self, turn: int, folder: str, paths: Iterable[str], whole: bool) -> Began:
-        draft = await self._take_draft(folder) if whole else None
+    async def begin(self, wish: Began, paths: Iterable[str]) -> Began:
+        draft = await self._take_draft(wish.folder) if wish.whole else None
         begun: list[Began] = []
         try:
-            await self.use(
-                "store a snapshot", lambda store: begun.append(store.begin(turn, folder, paths, whole, draft))
-            )
+            await self.use("store a snapshot", lambda store: begun.append(store.begin(wish, paths, draft)))
         except asyncio.CancelledError:
             if begun:  # left open, it would claim all that the user does from now on
                 with suppress(SythoriaError):
@@ -98,7 +101,7 @@ class Snapshots:
         return begun[0]
 
     async def end(self, began: Began, reported: FileChange | None = None) -> None:
-        await uninterrupted(self.use("record what has changed", lambda store: store.end(began, reported)))
+        await uninterrupted(self.use("record what has changed", lambda store: store.end(began.name, reported)))
 
     def tidy_soon(self) -> None:
         """Packs this store when that is due, and the first time also prunes those of other conversations."""

@@ -1,225 +1,250 @@
-"""Finding the paths of a folder that are not as they were listed.
+"""Finding the paths of a folder that are not as they were listed, and judging which of them a snapshot is to hold.
 
-It compares each file's times, as `git status` does. Git itself would not do: it sees no permission but the execute
-bit, no empty folder and no file in a nested repository.
+Git itself would not do: it sees no permission but the execute bit, no empty folder and no file in a nested repository.
 """
 
 import os
 import stat
-import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from sythoria_tui.features.checkpoints.journal import Held
-from sythoria_tui.folders import data_folder
-from sythoria_tui.workspace.files.ignore import Rules, names_in, repository_root
+from sythoria_tui.features.checkpoints import coverage
+from sythoria_tui.features.checkpoints.journal import Held, Why
+from sythoria_tui.features.checkpoints.ownership import born
+from sythoria_tui.workspace.files.ignore import Rules, names_in
+from sythoria_tui.workspace.files.remade import PACKAGES
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.repository import Repository
-from sythoria_tui.workspace.git.runner import Git, GitError
+from sythoria_tui.workspace.scanner import Scanner, Stamp, Tree, is_recent
 
-MOST_FILES = 200_000
-MOST_BYTES = 2 << 30
-LARGEST_UNTRACKED = 10 << 20
-_LARGEST_GROWN = 64 << 20  # of a file that was covered while it was small
-_IGNORE_FILES = (".gitignore", ".sythoriaignore")
-_TICK, _COARSE_TICK = 30_000_000, 2_000_000_000  # nanoseconds in which a second change may get the same time
-
-Stamp = tuple[int, int, int, int, int]
-_stamp = attrgetter("st_mode", "st_size", "st_ino", "st_mtime_ns", "st_ctime_ns")
-_held = attrgetter("held")
+MOST_LISTED = 50_000  # files in one folder of data, at any depth; a larger one is left out unseen
+_ENTERED_IF_TRACKED = tuple(f"{name}/" for name in PACKAGES)
+_WORDS: dict[Why, str] = {"large": "is too large for a snapshot", "unread": "cannot be read for a snapshot"}
 
 
 class Seen(Struct, frozen=True, array_like=True, gc=False):
     stamp: Stamp
-    held: Held | None = None  # None where it is not covered
+    held: Held | None = None
+    why: Why = ""  # it is not held
 
-
-Listing = dict[str, dict[str, Seen]]  # by folder, as a prefix of paths, and then by name
+    @property
+    def version(self) -> Held:
+        return self.held or Held.by_its_looks(self.why, self.stamp)
 
 
 class _Quiet(NamedTuple):
-    """A folder that was found just as it is listed, so that one comparison tells whether it still is."""
+    """A folder that was found just as it is listed."""
 
-    own: Stamp | None  # while this holds, it has the same names
-    stamps: dict[str, Stamp]
+    stamps: Mapping[str, Stamp]
+    rules: Rules | None  # by which all of its entries were judged
     folders: list[str]
-    files: int
-
-
-class TooLarge(Exception):
-    """Its message completes "The folder …"."""
 
 
 @dataclass
 class Findings:
-    unread: dict[str, Stamp] = field(default_factory=dict)  # covered paths that may have changed
-    uncovered: dict[str, Stamp] = field(default_factory=dict)
+    unread: dict[str, Stamp] = field(default_factory=dict)  # paths to hold, which may have changed
+    uncovered: dict[str, Seen] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)  # nothing is listed under them any more, either
-    files: int = 0
-    size: int = 0  # of the unread
+
+
+def holds_home(root: Path) -> bool:
+    return Path.home().resolve().is_relative_to(root)
+
+
+def ignored_among(root: Path, paths: Iterable[str]) -> list[str]:
+    """For a few paths, without reading the tree."""
+
+    @cache
+    def rules_in(folder: str) -> Rules:
+        above, _, name = folder.rpartition("/")
+        rules = rules_in(above).below(name) if folder else Rules.above(root, root)
+        return rules.with_files(root / folder, names_in(root / folder))
+
+    parts = ((path, *path.rpartition("/")[::2]) for path in paths)
+    return [path for path, folder, name in parts if rules_in(folder).ignores(name, os.path.isdir(root / path))]
 
 
 class Survey:
-    def __init__(self, root: Path) -> None:
-        self.root, self.listing = root, Listing()
-        self._rules: dict[str, Rules] = {}
+    def __init__(self) -> None:
+        self._listing: dict[str, dict[str, Seen]] = {}  # by folder, as a prefix of paths, and then by name
+        self._unheld: dict[str, Seen] = {}
         self._quiet: dict[str, _Quiet] = {}
-        self._ours = os.path.realpath(data_folder())
-        self._in_doubt = True  # the ignore files may have changed since each path was judged
-        self._index: tuple[int, ...] = ()
-        self._doubted: set[str] = set()  # folders with something uncovered that git may have begun to track
-        self._uncovered: set[tuple[int, ...]] | None = None
+        self._tree: Tree = {}
+        self._remade: set[str] = set()
+        self._is_weighed = False  # what was left out for its size has had its chance
+        self._left_out: tuple[Collection[str], dict[str, str]] | None = None
 
     def seen(self, path: str) -> Seen | None:
         name = path.rpartition("/")[2]
-        return self.listing.get(path.removesuffix(name), {}).get(name)
+        return self._listing.get(path.removesuffix(name), {}).get(name)
 
     def note(self, path: str, seen: Seen | None) -> None:
         name = path.rpartition("/")[2]
         self._quiet.pop(path.removesuffix(name), None)
         if seen:
-            self.listing.setdefault(path.removesuffix(name), {})[name] = seen
+            self._listing.setdefault(path.removesuffix(name), {})[name] = seen
         else:
-            self.listing.get(path.removesuffix(name), {}).pop(name, None)
+            self._listing.get(path.removesuffix(name), {}).pop(name, None)
+        if self._unheld.pop(path, None) or (seen and not seen.held):
+            self._left_out = None
+        if seen and not seen.held:
+            self._unheld[path] = seen
 
     def below(self, path: str) -> Iterator[str]:
         """All that is listed under a path."""
         pending = [f"{path}/"]
         while pending:
             prefix = pending.pop()
-            for name in self.listing.get(prefix, ()):
+            for name in self._listing.get(prefix, ()):
                 yield prefix + name
                 pending.append(f"{prefix}{name}/")
 
-    def look(self, may_uncover: bool) -> Findings:
-        """After a command, what was covered before it stays so, whatever it did to the ignore files."""
-        if Path.home().resolve().is_relative_to(self.root):
-            raise TooLarge("is or holds your home folder")
-        self._uncovered = None
-        if may_uncover and (index := Repository(repository_root(self.root)).index_stamp()) != self._index:
-            self._index, self._rules = index, {}
-            self._doubted = {each for each, names in self.listing.items() if not all(map(_held, names.values()))}
+    def is_ignored(self, path: str, is_folder: bool = False) -> bool:
+        folder, slash, name = path.rpartition("/")
+        return self._rules_in(folder + slash).ignores(name, is_folder)
+
+    def left_out(self, but: Collection[str]) -> dict[str, str]:
+        """The user's data that is not held, in few paths, each with the reason."""
+        if not self._left_out or self._left_out[0] != but:
+            paths = {
+                path: _WORDS[seen.why]
+                for path, seen in self._unheld.items()
+                if seen.why in _WORDS and path not in but and not (coverage.is_built(path) and self.is_ignored(path))
+            }
+            named = coverage.outermost(paths, self._tree)
+            self._left_out = but, {path: paths.get(path, _WORDS["large"]) for path in sorted(named)}
+        return self._left_out[1]
+
+    def look(self, scanner: Scanner, room: int, after: int | None = None) -> Findings:
+        """`room` is for data. After a command that began at the time `after`, each path stays held or left out as it
+        was, whatever the command did to the ignore files."""
+        if (tree := scanner.scan()) is not self._tree:
+            remade = {
+                prefix for prefix, folder in tree.items() if folder.remade or prefix.endswith(_ENTERED_IF_TRACKED)
+            }
+            for prefix in remade ^ self._remade:
+                self._quiet.pop(prefix[: prefix.rfind("/", 0, -1) + 1], None)
+            self._tree, self._remade = tree, remade
+        self._scanner, self._after, self._counts = scanner, after, Counter[str]()
+        self._moved: dict[tuple[int, ...], Why] | None = None
         found, pending, stop = Findings(), [""], current_stop()
         while pending:
             stop.check()
-            pending += self._look_in(pending.pop(), found, may_uncover)
-            if found.files > MOST_FILES:
-                raise TooLarge(f"holds over {MOST_FILES:,} files")
-            if found.size > MOST_BYTES:
-                raise TooLarge(f"holds over {MOST_BYTES >> 30} GiB")
+            pending += self._look_in(pending.pop(), found)
+        self._weigh(found, room)
         return found
 
-    def judged(self) -> None:
-        """The findings of a look that could uncover have been noted."""
-        self._in_doubt, self._doubted = False, set()
+    def weighed(self) -> None:
+        """The findings of a look with no command before it have been noted."""
+        self._is_weighed = True
 
-    def _look_in(self, prefix: str, found: Findings, may_uncover: bool) -> list[str]:
+    def _look_in(self, prefix: str, found: Findings) -> list[str]:
         """Returns the folders to look in next."""
-        listed, quiet, own = self.listing.get(prefix, {}), self._quiet.get(prefix), None
         try:
-            own = _stamp(os.stat(folder := f"{self.root}/{prefix}"))
-            own = None if _is_recent(own) or os.name == "nt" else own  # there, FAT gives a folder no new time
-            stamps = _stamps(folder, list(quiet.stamps) if quiet and own and quiet.own == own else os.listdir(folder))
+            if (folder := self._tree.get(prefix)) and folder.unread:
+                return []
+            stamps = self._scanner.stamps(prefix)
         except (FileNotFoundError, NotADirectoryError):
-            if not prefix:
-                raise
             stamps = {}
         except OSError:  # it cannot be read, so what is listed stands
             return []
-        if quiet and (quiet.own, quiet.stamps) == (own, stamps) and not (may_uncover and self._doubts(prefix)):
-            found.files += quiet.files
+        rules, quiet, judges_all = self._rules_in(prefix), self._quiet.get(prefix), self._after is None
+        if quiet and quiet.stamps is stamps and (quiet.rules is rules or not judges_all):
             return quiet.folders
-        if any(stamps.get(name) != (listed[name].stamp if name in listed else None) for name in _IGNORE_FILES):
-            self._rules = {each: rules for each, rules in self._rules.items() if not each.startswith(prefix)}
-            self._in_doubt = True
-        judge_all, folders, files = may_uncover and self._doubts(prefix), [], found.files
+        listed, folders, news = self._listing.get(prefix, {}), [], len(found.unread) + len(found.uncovered)
         for name, stamp in stamps.items():
-            old = listed.get(name)
-            if old and old.stamp == stamp and not judge_all:
-                is_covered = old.held is not None
-            elif not (is_covered := self._covers(prefix, name, stamp, old, judge_all)):
-                if not old or old.held or old.stamp != stamp:
-                    found.uncovered[prefix + name] = stamp
-            elif not (old and old.held and old.stamp == stamp):
-                found.unread[prefix + name] = stamp
-                found.size += stamp[1]
-            if is_covered:
-                if stat.S_ISDIR(stamp[0]):
-                    folders.append(f"{prefix}{name}/")
-                else:
-                    found.files += 1
-        found.gone += (prefix + name for name in listed.keys() - stamps.keys())
-        if not judge_all and stamps == (as_listed := {name: seen.stamp for name, seen in listed.items()}):
-            self._quiet[prefix] = _Quiet(own, as_listed, folders, found.files - files)
+            old, path = listed.get(name), prefix + name
+            is_same = old is not None and old.stamp == stamp
+            if why := self._why_not(path, name, stamp, old, rules):
+                if not (old and is_same and old.why == why):
+                    found.uncovered[path] = Seen(stamp, None, why)
+                continue
+            if not (old and is_same and old.held):
+                found.unread[path] = stamp
+            if stat.S_ISDIR(stamp[0]):
+                folders.append(f"{path}/")
+        found.gone += (gone := [prefix + name for name in listed.keys() - stamps.keys()])
+        if not gone and news == len(found.unread) + len(found.uncovered):
+            self._quiet[prefix] = _Quiet(stamps, rules if judges_all else None, folders)
         return folders
 
-    def _doubts(self, prefix: str) -> bool:
-        return self._in_doubt or prefix in self._doubted
+    def _why_not(self, path: str, name: str, stamp: Stamp, old: Seen | None, rules: Rules) -> Why:
+        is_folder = stat.S_ISDIR(stamp[0])
+        if old and stat.S_ISDIR(old.stamp[0]) != is_folder:
+            old = None
+        if self._after is not None and old:
+            return "" if old.held else old.why or "secret"
+        if name.lower() == ".git":
+            return "git"
+        if self._after is not None and (why := self._was_elsewhere(path, stamp)):
+            return why
+        folder = self._tree.get(f"{path}/") if is_folder else None
+        if is_folder and (folder.remade if folder else name in PACKAGES):
+            return "remade"
+        if rules.protects(name, is_folder) or (is_folder and not folder):  # the latter is our own data
+            return "secret"
+        if folder and folder.unread:
+            return "unread"
+        if old and not old.held and self._is_weighed and (old.why == "large" if is_folder else old.stamp == stamp):
+            return "" if old.why == "secret" else old.why
+        return "large" if folder and not (old and old.held) and self._is_bulk(path) else ""
 
-    def _covers(self, prefix: str, name: str, stamp: Stamp, old: Seen | None, judge_all: bool) -> bool:
-        mode, size = stamp[:2]
-        is_folder = stat.S_ISDIR(mode)
-        stays = bool(old and old.held) and not judge_all
-        if not stays:
-            if name.lower() == ".git" or (is_folder and f"{self.root}/{prefix}{name}" == self._ours):
-                return False
-            if not judge_all and self._was_uncovered(stamp, old):
-                return False
-            rules = self._rules_in(prefix)
-            if rules.protects(name, is_folder) or rules.ignores(name, is_folder):
-                return False
-        if is_folder or size <= (_LARGEST_GROWN if stays else LARGEST_UNTRACKED):
-            return True
-        with suppress(GitError):
-            return bool(Git(self.root / prefix).run("ls-files", "--", f":(literal){name}"))
-        return False
+    def _was_elsewhere(self, path: str, stamp: Stamp) -> Why:
+        """For what was left out under another name, and must not be taken for new."""
+        if self._moved is None:
+            self._moved = {seen.stamp[1:4]: seen.why for seen in self._unheld.values()}
+        why = self._moved.get(stamp[1:4], "")
+        if why and stat.S_ISDIR(stamp[0]) and (born(self._scanner.root / path) or 0) >= (self._after or 0):
+            return ""  # it only got the number of a deleted one
+        return why
 
-    def _was_uncovered(self, stamp: Stamp, old: Seen | None) -> bool:
-        """Whether it is such a folder, or such a file under a new name, so that an undo must not take it for new."""
-        if old:
-            return stat.S_ISDIR(old.stamp[0]) and stat.S_ISDIR(stamp[0])
-        if self._uncovered is None:
-            everything = (seen for names in self.listing.values() for seen in names.values())
-            self._uncovered = {seen.stamp[:4] for seen in everything if not seen.held}
-        return stamp[:4] in self._uncovered
+    def _is_bulk(self, path: str) -> bool:
+        self._counts = self._counts or coverage.files_below(self._tree)
+        if self._counts[path] <= MOST_LISTED:
+            return False
+        names = (name for each, folder in self._tree.items() if each.startswith(f"{path}/") for name in folder.files)
+        return self.is_ignored(path, True) or not any(map(coverage.has_source_name, names))
+
+    def _weigh(self, found: Findings, room: int) -> None:
+        weights = {path: each[1] + coverage.PER_FILE for path, each in found.unread.items() if stat.S_ISREG(each[0])}
+        if not self._is_weighed and self._after is None and self._unheld:  # or each restart would take on more
+            held = (each for names in self._listing.values() for each in names.items() if each[1].held)
+            room -= min(room // 2, sum(seen.stamp[1] for name, seen in held if not coverage.has_source_name(name)))
+        if sum(weights.values()) <= room:
+            return
+        source, tracked, data = dict[str, int](), dict[str, int](), dict[str, int]()
+        repositories: dict[Repository, Repository] = {}
+        for path, weight in weights.items():
+            name = path.rpartition("/")[2]
+            rules, kind = self._rules_in(path.removesuffix(name)), data
+            if weight < coverage.LARGEST_SOURCE and coverage.has_source_name(name) and not rules.ignores(name, False):
+                kind = source
+            elif repository := rules.repository:
+                repositories[repository] = repositories.get(repository) or repository.as_it_is_now()
+                kind = tracked if repositories[repository].tracks(rules.folder + name) else data
+            kind[path] = weight
+        for kind, its_room in ((source, coverage.MOST_SOURCE), (tracked, coverage.MOST_TRACKED), (data, room)):
+            for path in coverage.too_large(kind, its_room):
+                found.uncovered[path] = Seen(found.unread.pop(path), None, "large")
 
     def _rules_in(self, prefix: str) -> Rules:
-        if prefix not in self._rules:
-            name = prefix[:-1].rpartition("/")[2]
-            above = (
-                self._rules_in(prefix[: -len(name) - 1]).below(name) if prefix else Rules.above(self.root, self.root)
-            )
-            self._rules[prefix] = above.with_files(self.root / prefix, names_in(self.root / prefix))
-        return self._rules[prefix]
+        names = []
+        while prefix not in self._tree:  # it has just gone, or is not entered
+            prefix, slash, name = prefix[:-1].rpartition("/")
+            prefix += slash
+            names.append(name)
+        rules = self._tree[prefix].rules
+        for name in reversed(names):
+            rules = rules.below(name)
+        return rules
 
 
 def settled(stamp: Stamp) -> Stamp:
     """The stamp to list for a file that is read now. If it may change again unseen, no later stamp equals this one."""
-    return (*stamp[:4], -1) if _is_recent(stamp) and not stat.S_ISDIR(stamp[0]) else stamp
-
-
-def _is_recent(stamp: Stamp) -> bool:
-    changed = max(stamp[3:])
-    return abs(time.time_ns() - changed) < (_TICK if changed % 1_000_000_000 else _COARSE_TICK)
-
-
-def _stamps(folder: str, names: list[str]) -> dict[str, Stamp]:
-    """Through the folder's handle where the system allows it, which spares a walk down the path for each file."""
-    if os.stat in os.supports_dir_fd:
-        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            with suppress(FileNotFoundError):  # one went meanwhile
-                return {name: _stamp(os.lstat(name, dir_fd=handle)) for name in names}
-        finally:
-            os.close(handle)
-    stamps = {}
-    for name in names:
-        with suppress(FileNotFoundError):
-            stamps[name] = _stamp(os.lstat(folder + name))
-    return stamps
+    return (*stamp[:4], -1) if is_recent(stamp) else stamp

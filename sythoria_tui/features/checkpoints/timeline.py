@@ -42,22 +42,29 @@ def nth_last(entries: Sequence[Entry], back: int) -> Start:
 
 
 def files_of(turns: Iterable[Turn]) -> set[str]:
-    return {path for turn in turns for path in files_in(turn.chains)}
+    return {path for turn in turns for path in files_in(turn.chains) if not turn.is_by_product(path)}
 
 
 class Timeline:
     def __init__(self, history: History, entries: Sequence[Entry]) -> None:
         self._history, self._entries = history, entries
-        folders = {each.folder for each in history.kept}
-        self._discarded = {
+        self.lost_worktrees = {
             folder
-            for folder in folders
-            if Path(folder).is_relative_to(worktrees().resolve()) and not os.path.isdir(folder)
+            for folder in {turn.folder for turn in history.kept} | {undo.folder for undo in history.undos}
+            if Path(folder).is_relative_to(worktrees().resolve())
+            and (folder in history.left or not os.path.isdir(folder))
         }
+        self._discarded = {folder for folder in self.lost_worktrees if history.left.get(folder, True)}
 
     def since(self, number: int) -> list[Turn]:
         """Those whose changes stand."""
-        return [turn for turn in self._history.kept if turn.number >= number and self._stands(turn)]
+        return [turn for turn in self.remaining(number) if not turn.is_undone]
+
+    def remaining(self, number: int = 0, late: bool = False) -> list[Turn]:
+        """With those of which an undo left some files, oldest first."""
+        turns = (turn for turn in self._history.kept if turn.number >= number and turn.is_late == late)
+        reached = (turn for turn in turns if not turn.aside and turn.folder not in self._discarded)
+        return sorted(reached, key=lambda turn: turn.number)
 
     def is_pruned(self, number: int) -> bool:
         """Whether changes from here on were made whose snapshots are gone."""
@@ -68,21 +75,24 @@ class Timeline:
         return any(number < line.seq <= oldest for line in self._lines())
 
     def last(self) -> list[Turn]:
-        """The last turn that changed anything, with the messages that were typed into it, and what was lost since."""
-        if (number := max((turn.number for turn in self.since(0) if turn.chains), default=None)) is None:
+        """The last turn that changed the project, with the messages that were typed into it and all that came since."""
+        changing = [turn for turn in self.since(0) if turn.standing]
+        if not (turns := [each for each in changing if not all(map(each.is_by_product, each.standing))] or changing):
             return []
+        number = turns[-1].number
         return self.since(next((line.turn for line in self._lines() if line.turn <= number < line.seq), number))
 
     def spanned(self, span: Span, number: int) -> list[Turn]:
         if span == "last":
-            return self.since(nth_last(self._entries, number).number if number else 0)
+            return self.remaining(nth_last(self._entries, number).number if number else 0)
         if span == "back":
+            nth_last(self._entries, number)
             return self._by_turn()[-number][1]
         end = next((line.seq for line in self._lines() if line.turn == number), number + 1)
-        return [turn for turn in self._history.kept if number <= turn.number < end]
+        return [turn for turn in self.remaining(number) if turn.number < end]
 
     def last_undo(self) -> Restored | None:
-        return next((undo for undo in reversed(self._history.undos) if undo.folder not in self._discarded), None)
+        return next((undo for undo in reversed(self._history.undos) if not self._history.left.get(undo.folder)), None)
 
     def listed(self) -> list[PastTurn]:
         """The newest first."""
@@ -99,7 +109,7 @@ class Timeline:
         found: list[tuple[Start, list[Turn]]] = [(start, []) for start in starts_in(self._entries)]
         numbers = [start.number for start, _ in found]
         for turn in self._history.kept:
-            if place := bisect_right(numbers, turn.number):
+            if (place := bisect_right(numbers, turn.number)) and not turn.is_late and not turn.aside:
                 found[place - 1][1].append(turn)
         return found
 

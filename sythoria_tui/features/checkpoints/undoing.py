@@ -1,20 +1,20 @@
 """Undo, redo and diff for one conversation, and what the user is told of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from sythoria_tui.domain.card import FileLines
 from sythoria_tui.domain.entries import Changed, Entry
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.store import Store
-from sythoria_tui.domain.text import counted, encodable
-from sythoria_tui.domain.views import Span
-from sythoria_tui.features.checkpoints import all_stores, earlier
-from sythoria_tui.features.checkpoints.history import History, Turn
-from sythoria_tui.features.checkpoints.journal import Applied, Change, Held, Restored
+from sythoria_tui.domain.text import counted, encodable, one_line
+from sythoria_tui.features.checkpoints import all_stores, comparing, earlier, taking_back
+from sythoria_tui.features.checkpoints.history import History, Turn, chained, changes_of, files_in
+from sythoria_tui.features.checkpoints.journal import Change
 from sythoria_tui.features.checkpoints.snapshots import Snapshots
-from sythoria_tui.features.checkpoints.store import ShadowStore, changes_between
+from sythoria_tui.features.checkpoints.store import ShadowStore
+from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, files_of, nth_last
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.plan import first
@@ -31,6 +31,7 @@ _GONE = (
 class Report:
     amount: str  # such as "3 files"
     listing: str
+    outcome: Outcome
 
 
 class Undoing:
@@ -57,78 +58,106 @@ class Undoing:
             return await self._snapshots.use("read the snapshots", answer)
         return question(Timeline(History(), entries))
 
-    async def undo(self) -> Report:
-        if turns := await self.ask(Timeline.last):
-            return await self._undo(turns)
-        if await self.ask(lambda timeline: timeline.is_pruned(0)):
-            raise WorkspaceError(f"The earlier turns cannot be undone: {_GONE}.")
-        lost = _lost(await self.ask(lambda timeline: timeline.since(0)))
-        raise WorkspaceError(f"There are no changes to undo. {lost}".strip())
-
-    async def rewind(self, back: int) -> Report | None:
-        """To before the Nth last turn. None if no file has changed since."""
+    async def turns(self, back: int) -> list[Turn]:
+        """Those that go back before the Nth last turn, or with 0 those of an undo."""
+        if not back:
+            if turns := await self.ask(Timeline.last):
+                return turns
+            if await self.ask(lambda timeline: timeline.is_pruned(0)):
+                raise WorkspaceError(f"The earlier turns cannot be undone: {_GONE}.")
+            raise WorkspaceError(f"There are no changes to undo.\n{_apart(await self.late(0))}".strip())
         number = nth_last(self._entries, back).number
         turns, is_pruned = await self.ask(lambda timeline: (timeline.since(number), timeline.is_pruned(number)))
         if is_pruned:
             raise WorkspaceError(f"Nothing was changed. The files cannot go back that far: {_GONE}.")
-        return await self._undo(turns) if any(turn.chains for turn in turns) else None
+        return turns
 
-    async def redo(self) -> Report:
-        if not (undo := await self.ask(Timeline.last_undo)):
+    async def late(self, number: int) -> list[Turn]:
+        """What changed after the turns from this one on, while their commands still ran."""
+        return await self.ask(lambda timeline: timeline.remaining(number, late=True))
+
+    async def undo(self, back: int = 0, but: Collection[str] = (), also: Collection[str] = ()) -> Report | None:
+        """`also` names files that changed after their turn. None if no file has changed since."""
+        if not (turns := [turn for turn in await self.turns(back) if turn.standing]):
+            return None
+        late = await self.late(turns[0].number)
+        kept = named_in(turns, but, "Those turns")
+        singly = [(turn, paths) for turn in late if (paths := turn.standing.keys() & also)]
+        outcome = await self._snapshots.use(
+            "restore the files", lambda store: taking_back.undo(store, turns, kept, singly)
+        )
+        lost = ", ".join(first({path for turn in turns for path in turn.lost} - files_of(turns)))
+        return _report(outcome, lost and f"These cannot come back, as no snapshot holds them: {lost}", _apart(late))
+
+    async def undo_paths(self, names: Collection[str]) -> Report:
+        """All that the conversation did to these files and folders. A late change goes only by its own name."""
+        turns, late = await self.ask(Timeline.remaining), await self.late(0)
+        apart = {name for name in names if any(name in turn.standing for turn in late)} - named_in(turns, names)
+        paths = named_in(turns, [name for name in names if name not in apart], "This conversation")
+        chosen = (*((turn, paths) for turn in turns), *((turn, apart) for turn in late))
+        singly = [(turn, some) for turn, wanted in chosen if (some := turn.standing.keys() & wanted)]
+        outcome = await self._snapshots.use("restore the files", lambda store: taking_back.undo(store, [], (), singly))
+        if not outcome.done:
+            raise WorkspaceError(f"Nothing was changed.\n{_stays(outcome)}")
+        return _report(outcome)
+
+    async def redo(self, after_each: Callable[[Outcome], Awaitable[None]]) -> Report:
+        """An undo that reached several folders comes back one folder at a time."""
+        whole, follows = Outcome(), ""
+        while (undo := await self.ask(Timeline.last_undo)) and (not whole.done or undo.name == follows):
+            outcome = await self._snapshots.use("restore the files", partial(taking_back.redo, undone=undo))
+            await after_each(outcome)
+            whole, follows = Outcome(whole.done + outcome.done, whole.stays | outcome.stays), undo.follows
+        if not whole.done:
             raise WorkspaceError("There is nothing to redo.")
-        return _report(await self._snapshots.use("restore the files", lambda store: store.redo(undo)), "")
+        return _report(whole)
 
-    async def diff(self, span: Span, number: int, legacy: str) -> list[PendingChange]:
-        if not (turns := await self.ask(lambda timeline: timeline.spanned(span, number))):
-            return []
-        return await self._snapshots.use("compare the snapshots", lambda store: store.diff(turns, legacy))
-
-    async def line(self, number: int) -> Changed | None:
+    async def line(self, number: int, legacy: str) -> Changed | None:
         """For the turn that began here, and is ending."""
         turns = await self.ask(lambda timeline: timeline.since(number))
-        if not any(turn.chains for turn in turns):
+        wanted = files_of(turns)
+        changes = [each for path, chain in chained(changes_of(turns)).items() if path in wanted for each in chain]
+
+        def count(store: ShadowStore) -> tuple[FileLines, ...]:
+            sums: dict[str, tuple[int, int]] = {}
+            for pair in comparing.pairs_of(store, changes):
+                lines, (added, removed) = comparing.lines_of(pair, legacy), sums.get(pair.path, (0, 0))
+                more, fewer = lines.counts if lines else (0, 0)
+                sums[pair.path] = added + more, removed + fewer
+                sums |= {pair.old_path: (0, 0)} if pair.old_path else {}
+            return tuple(FileLines(encodable(path), *sums[path]) for path in sorted(sums))
+
+        if not changes or not (paths := await self._snapshots.use("compare the snapshots", count)):
             return None
-        files, added, removed = await self._snapshots.use("compare the snapshots", lambda store: store.counts(turns))
-        changes = await self._snapshots.use("compare the snapshots", lambda store: store.diff(turns, "latin-1"))
-        paths = tuple(FileLines(encodable(change.path), change.added, change.removed) for change in changes)
-        return Changed(turn=number, files=files, added=added, removed=removed, paths=paths) if files else None
+        added, removed = sum(each.added for each in paths), sum(each.removed for each in paths)
+        return Changed(turn=number, files=len(paths), added=added, removed=removed, paths=paths)
 
     async def files_since(self, back: int) -> str:
         number = nth_last(self._entries, back).number
         return _listing(await self.ask(lambda timeline: files_of(timeline.since(number))))
 
-    async def before_apply(self, project: str, pending: Sequence[str]) -> dict[str, Held | None]:
-        """Stores the user's own version of each file that an apply is about to change."""
-        paths = [each for path in pending if not path.startswith("../") for each in (*parents(path), path)]
 
-        def hold(store: ShadowStore) -> dict[str, Held | None]:
-            store.catch_up()
-            changed = {path for turn in store.history.kept for path in turn.chains}
-            return store.hold(project, (path for path in paths if path in changed), strict=False)
-
-        return await self._snapshots.use("store a snapshot", hold) if await self._snapshots.exist() else {}
-
-    async def after_apply(self, worktree: str, project: str, before: dict[str, Held | None]) -> None:
-        """From here on the worktree's turns are undone in the project."""
-
-        def record(store: ShadowStore) -> None:
-            after = store.hold(project, before, before, strict=False)
-            store.write(Applied(worktree, project, changes_between(before, after)))
-
-        if await self._snapshots.exist():
-            await self._snapshots.use("store a snapshot of the apply, so it cannot be undone", record)
-
-    async def _undo(self, turns: list[Turn]) -> Report:
-        changing = [turn for turn in turns if turn.chains]
-        return _report(await self._snapshots.use("restore the files", lambda store: store.undo(changing)), _lost(turns))
+def named_in(turns: Iterable[Turn], names: Collection[str], who: str = "") -> set[str]:
+    """The changed paths that are, or lie in, one of these. With `who`, a name that has none is refused."""
+    found, unused = set[str](), set(names)
+    for path in {path for turn in turns for path in turn.standing}:
+        if matches := {".", *parents(path), path}.intersection(names):
+            found.add(path)
+            unused -= matches
+    if who and unused:
+        raise WorkspaceError(
+            f"{who} left no change to {one_line(', '.join(sorted(unused)), 200)}. :diff lists the files."
+        )
+    return found
 
 
-def _report(done: Sequence[Restored], remark: str) -> Report:
-    changes = [change for each in done for change in each.changes]
-    files = [change for change in changes if any(held and not held.is_folder for held in (change.before, change.after))]
+def _report(outcome: Outcome, *remarks: str) -> Report:
+    changes = outcome.changes
+    files = [change for change in changes if any(held and (held.why or not held.is_folder) for held in change.sides)]
     lines = [_line(change, "" if files else "/") for change in files or changes]
     amount = counted(len(lines), "folder" if lines and not files else "file")
-    return Report(amount, f"{_listing(lines) or 'The files were like that already.'}\n{remark}".strip())
+    listing = _listing(lines) or "The files were like that already." * (not outcome.stays)
+    return Report(amount, encodable("\n".join(filter(None, [listing, _stays(outcome), *remarks]))), outcome)
 
 
 def _line(change: Change, slash: str) -> str:
@@ -139,6 +168,11 @@ def _listing(lines: Iterable[str]) -> str:
     return encodable("\n".join(first(lines)))
 
 
-def _lost(turns: Sequence[Turn]) -> str:
-    names = ", ".join(first({path for turn in turns for path in turn.lost} - files_of(turns)))
-    return names and encodable(f"These cannot come back, as they are ignored, secret, unreadable or too large: {names}")
+def _stays(outcome: Outcome) -> str:
+    return _listing(f"{path} {fate}" for path, fate in outcome.stays.items())
+
+
+def _apart(late: Iterable[Turn]) -> str:
+    paths = {path for turn in late for path in files_in(turn.standing) if not turn.is_by_product(path)}
+    names = ", ".join(first(paths))
+    return names and f"Left alone, as they changed after the turn had ended: {names}. :undo PATH takes one back."

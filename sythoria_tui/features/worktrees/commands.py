@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import PendingChange
-from sythoria_tui.domain.text import counted
+from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.command import Command, Host
+from sythoria_tui.features.command import Choices, Command, Host
 from sythoria_tui.features.worktrees.lifecycle import Worktree, check
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.protocol.requests import WorktreeChanges, handles
+from sythoria_tui.workspace.files.typed_paths import as_word, typed_paths
+from sythoria_tui.workspace.merging.versions import parents
 
 _NAMED = 40
 _GIT_HEADER = re.compile(r"^(?:diff --git|index|similarity index|new file mode|deleted file mode) .*\n", re.MULTILINE)
@@ -35,12 +36,12 @@ def refuse_while_writing(session: Host, command: str) -> None:
             raise SythoriaError(f"{run.record.title} is still working in the worktree. Wait, or :task cancel {run.id}")
 
 
-async def drop_worktree(session: Host) -> None:
+async def drop_worktree(session: Host, is_discarded: bool | None = None) -> None:
     """Its children and this session's grants end with it."""
     if not (worktree := await session.plugin(Isolation).current()):
         return
     await _end_children(session)
-    await session.plugin(Checkpoints).forget(str(worktree.folder))
+    await session.plugin(Checkpoints).forget(str(worktree.folder), is_discarded)
     await session.plugin(Isolation).discard()
 
 
@@ -111,29 +112,46 @@ def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) 
     session.queue(job)
 
 
-async def _apply(session: Host, _: str) -> None:
+async def _apply(session: Host, text: str) -> None:
     refuse_while_writing(session, ":worktree apply")
     chat, worktree = session.chat, await _existing(session)
 
     folder, project = str(worktree.folder), str(worktree.project)
+    only = typed_paths(text, worktree.project, worktree.folder)
+    if only and (unknown := _without_changes(only, await session.plugin(Isolation).paths())):
+        raise SythoriaError(
+            f"Nothing is pending for {one_line(', '.join(unknown), 200)}. :worktree status lists the files."
+        )
 
-    async def conclude(paths: tuple[str, ...], record: Callable[[], Awaitable[None]]) -> None:
-        await _end_children(session)
-        session.plugin(Isolation).forget()
-        try:
-            await record()
-        except SythoriaError as error:  # it is applied even so
-            session.fail(error)
-        await session.plugin(Checkpoints).forget(folder)
-        deed = f"applied the worktree to the project: {counted(len(paths), 'file')} changed"
+    async def conclude(paths: tuple[str, ...]) -> None:
+        if only:
+            await session.plugin(Isolation).paths()
+        else:
+            await _end_children(session)
+            session.plugin(Isolation).forget()
+            await session.plugin(Checkpoints).forget(folder)
+        deed = f"applied {'part of ' * bool(only)}the worktree to the project: {counted(len(paths), 'file')} changed"
         await chat.run.post(users_deed(deed, f"{_listed(paths)}\n{worktree.remarks}".strip()))
 
     async def apply() -> None:
-        undoing = await session.plugin(Checkpoints).undoing()
-        before = await undoing.before_apply(project, await worktree.pending())
-        await uninterrupted(conclude(await worktree.apply(), partial(undoing.after_apply, folder, project, before)))
+        paths = None
+        try:
+            async with session.plugin(Checkpoints).applying(folder, project, is_partial=bool(only)):
+                paths = await worktree.apply(only=only)
+        finally:
+            if paths is not None:
+                await uninterrupted(conclude(paths))
 
     _in_turn(session, "Applying the worktree", apply)
+
+
+def _without_changes(names: list[str], pending: tuple[str, ...]) -> list[str]:
+    known = {each for path in pending for each in (".", *parents(path), path)}
+    return [name for name in names if name not in known]
+
+
+def _pending_paths(session: Host, words: list[str]) -> Choices:
+    return [(word, "") for path in session.plugin(Isolation).pending if (word := as_word(path)) not in words]
 
 
 async def _discard(session: Host, _: str) -> None:
@@ -147,7 +165,7 @@ async def _discard(session: Host, _: str) -> None:
         paths, question = (), f"{error} Discard it?"
 
     async def discard() -> None:
-        await drop_worktree(session)
+        await drop_worktree(session, is_discarded=True)
         await chat.run.post(users_deed("discarded the worktree's changes", _listed(paths)))
 
     if not question or await session.agrees(question):
@@ -159,6 +177,6 @@ COMMANDS = (
     Command("worktree off", "", "Work in the project itself", _off),
     Command("worktree status", "", "Show where the worktree is and what is pending", _status),
     Command("worktree diff", "", "Review the pending changes", _diff),
-    Command("worktree apply", "", "Merge the changes into your files, all or nothing", _apply),
+    Command("worktree apply", "[PATH...]", "Merge the changes, or these files, into yours", _apply, _pending_paths),
     Command("worktree discard", "", "Throw the changes away", _discard),
 )

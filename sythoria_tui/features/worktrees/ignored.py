@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -77,8 +77,11 @@ class Ignored:
     def is_new(self, path: str) -> bool:
         return not os.path.lexists(self._theirs.place(path))
 
-    def add_to(self, plan: Plan, by_user: bool) -> "Brought":
-        brought, changes = Brought(self._record, self._theirs.layers), list(self._changes())
+    def add_to(self, plan: Plan, by_user: bool, wanted: Callable[[str], bool]) -> "Brought":
+        brought, changes = (
+            Brought(self._record, self._theirs.layers),
+            [each for each in self._changes() if wanted(each.path)],
+        )
         for change in current_stop().guard(changes):
             path, known = change.path, len(plan.writes) + len(plan.removals) + len(brought.removed)
             if not change.is_removal:

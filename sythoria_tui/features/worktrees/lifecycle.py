@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,7 @@ from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.git.distrust import distrust
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, attempt
 from sythoria_tui.workspace.merging.scratch import delete, scratch
+from sythoria_tui.workspace.merging.versions import parents
 
 WorktreeError = WorkspaceError
 _Result = TypeVar("_Result")
@@ -75,27 +76,37 @@ class Worktree:
 
         return await self._use("merge into the worktree", work)
 
-    async def apply(self, by_user: bool = True) -> tuple[str, ...]:
+    async def apply(self, by_user: bool = True, only: Collection[str] = ()) -> tuple[str, ...]:
         """Merges the changes into the user's files, all or none, then removes the worktree. Returns their paths.
 
+        With `only`, it merges those files and folders, and the worktree goes on with the rest.
         Only the user's own apply replaces an ignored file that was there, unless it is part of a package.
         A cancel takes the changes back. One that comes too late for that is ignored, so the caller learns the truth.
         """
         applied: list[tuple[str, ...]] = []
 
-        def commit() -> None:
-            self._record = save(self._record, phase="applied")
+        def is_wanted(path: str) -> bool:
+            shown = path and encodable(self._record.shown(path))
+            return bool(shown) and (not only or not {".", *parents(shown), shown}.isdisjoint(only))
 
         def work() -> None:
             with scratch(self._record.home) as folder, exclusive():
                 _take_back_unfinished(self._record)
-                planned, brought = plan.make(self._record, folder, by_user)
+                planned, brought, merged = plan.make(self._record, folder, by_user, is_wanted)
+
+                def commit() -> None:
+                    if only:
+                        self._record = pending.settle(self._record, merged, folder / "settled.index")
+                    else:
+                        self._record = save(self._record, phase="applied")
+
+                delete(self._record.transaction.staging)  # a kill may have left that of an earlier part
                 brought.keep_apart()
                 self._record.transaction.carry_out(planned, "apply the worktree", commit)
                 applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))
                 self.remarks = brought.remarks()
                 brought.hide_removed()
-            _finish(self._record)
+            delete(self._record.transaction.staging) if only else _finish(self._record)
 
         try:
             await self._use("apply the worktree", work)
@@ -103,6 +114,16 @@ class Worktree:
             if not applied:  # else only the tidying up is left, which `recover` and `create` take up again
                 raise
         return applied[0]
+
+    async def settle(self, paths: Collection[str]) -> None:
+        """These files are no longer pending, because the project has the same changes."""
+
+        def work() -> None:
+            with scratch(self._record.home) as folder:
+                inside = {Path(self._record.prefix, path).as_posix() for path in paths}
+                self._record = pending.settle(self._record, inside, folder / "settled.index")
+
+        await self._use("read the worktree", work)
 
     async def discard(self) -> None:
         def work() -> None:

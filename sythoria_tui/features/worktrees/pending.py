@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def scan(record: Record) -> Pending:
     if removed:  # a file that a sparse checkout leaves out was not deleted
         removed -= {entry[2:] for entry in record.git.fields("ls-files", "-z", "-t") if entry[0] == "S"}
 
-    staged = record.git.fields("diff-index", "-z", "--cached", "--name-only", "--diff-filter=A", record.base, "--")
+    staged = record.git.fields("diff-index", "-z", "--cached", "--name-only", "--diff-filter=A", record.start, "--")
     for path in {*staged, *record.tracked, *_touched_copies(record)} - present:  # the ignored files that count
         before, after = look_for_file(record.originals, path), look_for_file(record.tree, path)
         if (before and before.content) != (after and after.content):
@@ -82,12 +82,27 @@ def track(record: Record, path: str, before: bytes | None) -> Record:
 def trees(record: Record, pending: Pending, index: Path) -> tuple[str, str]:
     """The starting point and the present state, as git trees."""
     shutil.copy2(record.base_index, index)
-    before = record.base
+    before = record.start
     if originals := [
         path for path in sorted(pending.present | pending.removed) if look_for_file(record.originals, path)
     ]:
         before = snapshot.write_tree(Git(record.originals, record.git_dir, index), originals, ())
     return before, snapshot.write_tree(record.git.using(index), sorted(pending.present), pending.removed)
+
+
+def settle(record: Record, paths: Collection[str], index: Path) -> Record:
+    """These files, as they are now, are no longer pending, because the project has the same changes."""
+    found = scan(record)
+    shutil.copy2(record.base_index, index)
+    present, removed = found.present.intersection(paths), found.removed.intersection(paths)
+    tree = snapshot.write_tree(record.git.using(index), sorted(present), removed)
+    record.git.run("update-ref", record.settled_ref, tree)
+    record = save(record, phase="ready", steps=(), settled=tree, tracked=tuple(set(record.tracked) - set(paths)))
+    index.replace(record.base_index)
+    for path in {*present, *removed}:
+        if look_for_file(record.originals, path):
+            (record.originals / path).unlink()
+    return record
 
 
 def _is_repository(folder: Path) -> bool:

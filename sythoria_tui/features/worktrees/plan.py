@@ -1,6 +1,6 @@
 """Working out what an apply does to each of the user's files, or why it cannot be done. It writes none of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from sythoria_tui.features.worktrees import pending, repository, snapshot
@@ -18,11 +18,14 @@ from sythoria_tui.workspace.merging.versions import fingerprint, is_folder, look
 _KEPT = "Nothing was changed, and the worktree is kept."
 
 
-def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
+def make(
+    record: Record, scratch: Path, by_user: bool, wanted: Callable[[str], bool] = bool
+) -> tuple[Plan, Brought, set[str]]:
+    """Also gives the worktree's own names for the files that are merged."""
     checkout = repository.find(Path(record.top))
     repository.refuse_unfinished(record.git, record.git_dir, f"the worktree at {record.tree}")
     found = pending.scan(record)
-    if found.repositories:
+    if any(map(wanted, found.repositories)):
         raise WorkspaceError(
             f"Cannot apply changes to a submodule or a nested repository: {_named(record, found.repositories)}. "
             f"{_KEPT} In {record.tree}, move those changes out, or delete a new repository's .git to apply it as "
@@ -30,7 +33,9 @@ def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
         )
     _refuse_other_history(record, found)
     before, after = pending.trees(record, found, scratch / "index")
-    differences = diffs.differences(record.git, before, after)
+    differences = [
+        each for each in diffs.differences(record.git, before, after) if wanted(each.old) or wanted(each.new)
+    ]
     top, bases = checkout.top, scratch / "base"
     git = record.git.using(scratch / "base.index")
     git.run("read-tree", before)
@@ -43,7 +48,7 @@ def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
     moved = {}
     if any(each.old and each.new and not look_for_file(top, each.old) for each in differences):
         now = snapshot.take(checkout, scratch / "checkout.index").tree
-        moved = {each.old: each.new for each in diffs.differences(git, record.base, now) if each.old and each.new}
+        moved = {each.old: each.new for each in diffs.differences(git, record.start, now) if each.old and each.new}
 
     plan, conflicts = Plan(Path(record.top)), {}
     for difference in differences:
@@ -52,7 +57,7 @@ def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
             _add(plan, record, difference, moved.get(difference.old, difference.old), bases, scratch)
         except Conflict as conflict:
             conflicts[difference.new or difference.old] = str(conflict)
-    brought = found.ignored.add_to(plan, by_user)
+    brought = found.ignored.add_to(plan, by_user, wanted)
     plan.removals -= plan.writes.keys()
     above = {parent for path in plan.removals for parent in parents(path)} - {record.prefix, *parents(record.prefix)}
     plan.remove_if_empty(folder for folder in above | brought.folders if not is_folder(record.tree, folder))
@@ -63,7 +68,7 @@ def make(record: Record, scratch: Path, by_user: bool) -> tuple[Plan, Brought]:
             "\n  ".join(["The worktree's changes conflict with yours:", *first(lines)])
             + f"\n{_KEPT} Make the two sides agree, in your files or in {record.tree}, and apply again; or discard it."
         )
-    return plan, brought
+    return plan, brought, {path for each in differences for path in (each.old, each.new) if path}
 
 
 def _named(record: Record, paths: Iterable[str]) -> str:

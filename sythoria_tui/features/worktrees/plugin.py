@@ -22,7 +22,7 @@ from sythoria_tui.features.worktrees.lifecycle import Worktree, WorktreeError, c
 class Isolation(Plugin):
     def __init__(self, chat: Chat) -> None:
         self.worktree: Worktree | None = None
-        self.pending = 0  # as last counted
+        self.pending: tuple[str, ...] = ()  # as last counted
         self._chat, self._run, self._tree = chat, chat.run, chat.tree
         self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
@@ -30,7 +30,7 @@ class Isolation(Plugin):
         self._entered: dict[str, Worktree] = {}  # by folder
 
     def status(self, status: Status) -> Status:
-        return replace(status, pending=self.pending)
+        return replace(status, pending=len(self.pending))
 
     async def opened(self) -> None:
         """Finds the worktree that an earlier process left."""
@@ -84,7 +84,7 @@ class Isolation(Plugin):
         """What is pending now."""
         worktree = await self.current()
         paths = await worktree.pending() if worktree else ()
-        self.pending = len(paths)
+        self.pending = paths
         self._changed()
         return paths
 
@@ -121,7 +121,7 @@ class Isolation(Plugin):
 
     def forget(self) -> None:
         self._hold(None)
-        self.pending = 0
+        self.pending = ()
         self._run.transcript.update(worktree="")
         self._changed()
 
@@ -147,7 +147,7 @@ class Isolation(Plugin):
         while self._stale and self.worktree:
             self._stale = False
             with suppress(WorktreeError):  # the commands that need the truth report it
-                self.pending = len(await self.worktree.pending())
+                self.pending = await self.worktree.pending()
             self._changed()
 
 

@@ -30,6 +30,7 @@ class Record(Struct, frozen=True, kw_only=True):
     prefix: str
     head: _Commit  # the user's HEAD at the start
     base: _Commit  # that, with their uncommitted files
+    settled: str = ""  # a tree: the base, with the files that the project has had from the worktree since
     submodules: tuple[str, ...] = ()
     tracked: tuple[str, ...] = ()  # ignored files that a file tool changed
     lacking: tuple[str, ...] = ()  # the project's ignored files and folders that it does not have
@@ -38,6 +39,16 @@ class Record(Struct, frozen=True, kw_only=True):
     @property
     def home(self) -> Path:
         return home_of(self.owner)
+
+    @property
+    def start(self) -> str:
+        """What differs from this is pending."""
+        return self.settled or self.base
+
+    @property
+    def settled_ref(self) -> str:
+        """Keeps git from pruning that tree."""
+        return f"refs/sythoria/{self.name}"
 
     @property
     def tree(self) -> Path:
@@ -49,7 +60,7 @@ class Record(Struct, frozen=True, kw_only=True):
 
     @property
     def base_index(self) -> Path:
-        """Lists the base, whatever is staged or committed in the worktree."""
+        """Lists the start, whatever is staged or committed in the worktree."""
         return self.home / "base.index"
 
     @property

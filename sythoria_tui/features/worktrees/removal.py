@@ -83,6 +83,8 @@ def _unregister(record: Record, keep_branch: bool) -> None:
     delete(record.git_dir)
     with suppress(OSError):  # it holds other worktrees
         record.git_dir.parent.rmdir()
+    if git.ask("rev-parse", "--quiet", "--verify", record.settled_ref):
+        git.run("update-ref", "-d", record.settled_ref)
     branch = f"refs/heads/{record.name}"
     delete(Path(record.common_dir, f"{branch}.lock"))  # left by a git that was killed
     if not keep_branch and git.commit(branch):

@@ -35,6 +35,9 @@ class Merged:
     like: Version  # whose owner it gets
 
     def write(self, target: Path) -> None:
+        if stat.S_ISCHR(mode := self.source.lstat().st_mode):  # an overlay's note that a file is deleted
+            os.mknod(target, mode)
+            return
         shutil.copyfile(self.source, target, follow_symlinks=False)
         if target.is_symlink():
             return

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from sythoria_tui.features.checkpoints import contents, survey
+from sythoria_tui.features.checkpoints import contents, coverage, survey
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from tests.support.repositories import LINES, Checkout, edited
 from tests.support.snapshots import Keeper
@@ -39,31 +39,115 @@ def test_the_projects_attributes_and_the_users_settings_change_no_byte(user, kee
     assert user.everything() == before
 
 
-def test_ignored_files_and_secrets_are_covered_only_for_a_file_tool(user, keeper):
-    private = {
-        "build/out": "hush 1",
-        ".env": "hush 2",
-        "data.csv": "hush 3",
-        "deploy": "-----BEGIN PRIVATE KEY-----hush",
-    }
-    user.write(private | {".gitignore": "build/\n", ".sythoriaignore": "*.csv\n"})
-    keeper.run("rm -r build .env data.csv deploy notes.txt")
-    assert keeper.changed() == ["notes.txt"] and b"hush" not in keeper.stored()
-    assert keeper.standing()[-1].lost == {"build", ".env", "data.csv", "deploy"}
+def test_ignored_files_are_covered_and_secrets_only_for_a_file_tool(user, keeper):
+    private = {".env": "hush 1", "data.csv": "hush 2", "deploy": "-----BEGIN PRIVATE KEY-----hush"}
+    user.write(private | {".gitignore": "uploads/\n", ".sythoriaignore": "*.csv\n", "node_modules/a": "hush 3"})
+    user.write({"uploads/photo": (photo := random.Random(0).randbytes(5 << 20))})
+    keeper.run("rm -r uploads node_modules .env data.csv deploy notes.txt")
+    assert b"hush" not in keeper.stored()
+    assert keeper.undo().keys() == {"node_modules", *private} and (user.root / "uploads/photo").read_bytes() == photo
     user.write(private)
     before = user.everything()
-    with keeper.turn(".env", "build/deep/new"):
-        user.write({".env": "changed", "build/deep/new": "new"})
+    with keeper.turn(".env", "node_modules/deep/new"):
+        user.write({".env": "changed", "node_modules/deep/new": "new"})
     keeper.undo()
     assert user.everything() == before
 
 
-def test_only_a_tracked_file_is_covered_past_the_size_limit(user, keeper, monkeypatch):
-    monkeypatch.setattr(survey, "LARGEST_UNTRACKED", 1000)
-    Checkout.new(user.root, {"tracked": "x" * 2000, "kept.log": "x"})
-    user.write({"untracked": "y" * 2000, ".gitignore": "*.log\n"})
-    keeper.run("rm tracked untracked kept.log; yes | head -c 2000 > notes.txt")
-    assert keeper.changed() == ["kept.log", "notes.txt", "tracked"]
+@pytest.fixture
+def cramped(monkeypatch):
+    """Room for 100,000 bytes of data."""
+    monkeypatch.setattr(coverage, "MOST_DATA", 100_000)
+    monkeypatch.setattr(coverage, "PER_FILE", 1)
+
+
+LARGE = "x" * 150_000
+
+
+@pytest.mark.parametrize(
+    ("files", "left_out"),
+    [
+        ({"video.mp4": LARGE, "dev.db": "x" * 90_000}, ["video.mp4"]),
+        ({"data/a": LARGE, "data/b": LARGE, "data/dev.db": "x" * 50_000}, ["data/a", "data/b"]),
+        ({f"scans/{n % 20}/{n}.tif": "x" * 3000 for n in range(60)} | {"uploads/a": "x" * 60_000}, ["scans"]),
+        ({f"src/{n}.py": "x" * 30_000 for n in range(10)} | {"src/model.bin": LARGE}, ["src/model.bin"]),
+        ({"build/out": LARGE, ".gitignore": "build\n"}, []),
+    ],
+)
+def test_the_largest_data_is_left_out_and_never_the_source(user, keeper, cramped, files, left_out):
+    user.write(files)
+    assert keeper.left_out() == left_out
+    keeper.run("rm -r *")
+    keeper.undo()
+    assert user.files().keys() == {"notes.txt"} | {name for name in files if not name.startswith((*left_out, "build"))}
+
+
+def test_tracked_files_have_room_of_their_own(user, keeper, cramped):
+    Checkout.new(user.root, {"tracked": LARGE})
+    user.write({"untracked": LARGE})
+    assert keeper.left_out() == ["untracked"]
+
+
+def test_a_folder_of_very_many_files_is_left_out_unseen(user, keeper, monkeypatch):
+    monkeypatch.setattr(survey, "MOST_LISTED", 5)
+    user.write({f"{name}/{n}.{ending}": "x" for n in range(6) for name, ending in (("images", "jpg"), ("src", "py"))})
+    assert keeper.left_out() == ["images"]
+
+
+def test_a_command_that_writes_too_much_costs_no_other_file_its_undo(user, keeper, cramped):
+    keeper.run("rm notes.txt; head -c 200000 /dev/zero > dump")
+    assert keeper.left_out() == []  # it is the turn's own so far
+    assert list(keeper.undo()) == ["dump"] and user.files().keys() == {"notes.txt", "dump"}
+    keeper.turns += 1
+    assert keeper.left_out() == ["dump"]
+
+
+def test_a_file_that_a_command_blew_up_comes_back(user, keeper, cramped):
+    keeper.run("head -c 200000 /dev/zero >> notes.txt")
+    keeper.undo()
+    assert user.read("notes.txt") == LINES
+    keeper.redo()
+    assert len(user.read("notes.txt")) > 200_000
+
+
+def test_what_no_snapshot_holds_goes_back_with_its_renamed_folder(user, keeper, cramped):
+    user.write({f"api/{name}": LARGE for name in ("big", ".env", "node_modules/a", ".git/HEAD", "main.py")})
+    before = user.everything()
+    keeper.run("mkdir services; mv api services")
+    after = user.everything()
+    assert not keeper.undo() and user.everything() == before and not (user.root / "services").exists()
+    keeper.redo()
+    assert user.everything() == after
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["mv ../outside new"],
+        ["mv ../outside notes.txt"],
+        ["mv ../outside first", "mv first second"],
+        ["mv node_modules/patched new"],
+        ["cp .env new", "rm .env"],
+        ["head -c 5000 big > new; rm big"],
+    ],
+)
+def test_an_undo_keeps_what_may_be_the_only_copy(user, keeper, cramped, commands):
+    only = "precious " * 10
+    user.write(dict.fromkeys(["../outside", "node_modules/patched", ".env"], only) | {"big": only + LARGE})
+    time.sleep(0.02)  # so that they are older than the turn
+    keeper.run(*commands, "echo x > small")
+    keeper.undo()
+    texts = [path.read_text() for path in user.root.parent.glob("outside")] + list(user.files().values())
+    assert sum(text.startswith(only) for text in texts) == 4
+    assert user.read("notes.txt") == LINES and "small" not in user.files()
+
+
+def test_files_that_only_look_old_are_removed(user, keeper):
+    os.utime(user.root / "notes.txt", (0, 0))
+    before = user.everything()
+    keeper.run("mkdir out; tar c notes.txt | tar x -C out; echo x >> out/notes.txt; mv notes.txt a; echo y >> a")
+    keeper.undo()
+    assert user.everything() == before
 
 
 @pytest.mark.parametrize(
@@ -76,43 +160,38 @@ def test_an_undo_never_removes_what_a_command_only_brought_into_view(user, keepe
     assert list(user.files().values()).count("precious") == 3 and "new" not in user.files()
 
 
-def test_a_command_cannot_hide_a_change_by_ignoring_the_file(user, keeper):
-    keeper.run(
-        "echo '*.txt' > .gitignore; echo modules >> .gitignore; echo x > notes.txt; mkdir modules; touch modules/a"
-    )
-    assert keeper.changed() == [".gitignore", "notes.txt"]
+def test_a_command_cannot_hide_a_change_by_protecting_the_file_or_calling_it_a_cache(user, keeper):
+    user.write({"data/a": "a"})
+    before = user.everything()
+    keeper.run("echo '*.txt' > .sythoriaignore; echo x > notes.txt; rm data/a; touch data/CACHEDIR.TAG")
     keeper.undo()
-    assert user.read("notes.txt") == LINES
+    assert user.everything() == before
 
 
-def test_the_users_change_to_the_ignore_rules_holds_from_the_next_snapshot(user, keeper):
-    user.write({".gitignore": "a/\n", "a/file": "a", "b/file": "b"})
+def test_the_users_change_to_what_is_protected_holds_from_the_next_snapshot(user, keeper):
+    user.write({".sythoriaignore": "a/\n", "a/file": "a", "b/file": "b"})
     keeper.run("touch first")
-    user.write({".gitignore": "b/\n"})
+    user.write({".sythoriaignore": "b/\n"})
     keeper.run("rm a/file b/file")
     assert keeper.changed() == ["a/file"]
 
 
-def test_a_file_is_covered_once_git_tracks_it(user, keeper, monkeypatch):
-    monkeypatch.setattr(survey, "LARGEST_UNTRACKED", 1000)
-    Checkout.new(user.root, {".gitignore": "*.log\nbuild/\n"})
-    user.write({"sub/a.log": "a", "build/deep/b": "b", "large": "x" * 2000})
+def test_dependencies_are_covered_once_git_tracks_them(user, keeper):
+    Checkout.new(user.root, {".gitignore": "node_modules\n"})
+    user.write({"node_modules/deep/b": "b"})
     time.sleep(0.05)  # past the tick in which times are not trusted
-    for _ in range(2):
-        keeper.run("true")
+    keeper.run("true", "true")
     user.git("add", "-f", ".")
-    keeper.run("rm sub/a.log build/deep/b large")
-    assert keeper.changed() == ["build/deep/b", "large", "sub/a.log"]
+    keeper.run("rm node_modules/deep/b")
+    assert keeper.changed() == ["node_modules/deep/b"]
 
 
-@pytest.mark.parametrize("is_too_large", [False, True])
-@pytest.mark.parametrize("command", ["sed -i s/edited/formatted/ build/a build/new", "rm -r build"])
-def test_a_file_that_a_file_tool_changed_is_followed_through_commands(user, keeper, monkeypatch, command, is_too_large):
-    monkeypatch.setattr(survey, "MOST_FILES", 0 if is_too_large else 100)
-    user.write({".gitignore": "build/\n", "build/a": LINES})
+@pytest.mark.parametrize("command", ["sed -i s/edited/formatted/ .tox/a .tox/new", "rm -r .tox"])
+def test_a_file_that_a_file_tool_changed_is_followed_through_commands(user, keeper, command):
+    user.write({".tox/a": LINES})
     before = user.everything()
-    with keeper.turn("build/a", "build/new"):
-        user.write({"build/a": edited(5), "build/new": "edited"})
+    with keeper.turn(".tox/a", ".tox/new"):
+        user.write({".tox/a": edited(5), ".tox/new": "edited"})
     between = user.everything()
     keeper.run(command)
     for state in (between, before):
@@ -152,7 +231,7 @@ def test_a_pipe_and_an_unreadable_file_stop_no_snapshot(user, keeper, monkeypatc
 
     monkeypatch.setattr(os, "open", refusing)
     keeper.run("rm notes.txt; echo y > locked")
-    assert keeper.changed() == ["notes.txt"]
+    assert keeper.left_out() == ["locked"]
     with pytest.raises(WorkspaceError, match="locked: Permission denied"), keeper.turn("locked"):
         pass
     keeper.undo()
@@ -182,17 +261,14 @@ def test_without_git_everything_is_still_undone(user, keeper, monkeypatch, tmp_p
     with keeper.turn():
         shutil.rmtree(user.root / "many")
         user.write({"notes.txt": edited(5)})
-    assert len(keeper.store.diff(keeper.standing(), "cp1252")) == 151
     keeper.undo()
     assert user.everything() == before
 
 
-@pytest.mark.parametrize(("limit", "why"), [("MOST_FILES", "files"), ("MOST_BYTES", "GiB"), ("HOME", "home folder")])
-def test_in_too_large_a_folder_only_edits_are_covered(user, keeper, monkeypatch, limit, why):
-    user.write({"other": "unread"})
-    monkeypatch.setenv(limit, str(user.root)) if limit == "HOME" else monkeypatch.setattr(survey, limit, 1)
+def test_in_the_home_folder_only_edits_are_covered(user, keeper, monkeypatch):
+    monkeypatch.setenv("HOME", str(user.root))
     keeper.run("touch new")
-    assert why in keeper.store.too_large[str(user.root)] and not keeper.standing() and not keeper.stored()
+    assert not keeper.standing() and not keeper.stored()
     with keeper.turn("notes.txt"):
         user.write({"notes.txt": "new"})
     keeper.undo()

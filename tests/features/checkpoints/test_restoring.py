@@ -83,20 +83,16 @@ def test_any_changes_are_undone_and_redone_to_the_exact_bytes_and_modes(user, ke
     for state in states[1:]:
         keeper.redo()
         assert user.everything() == state
-    assert all(change.path.encode() for change in keeper.store.diff(keeper.standing(), "cp1252"))
     keeper.undo(len(states))
     assert user.everything() == states[0]
 
 
-def test_what_the_user_did_between_and_after_turns_is_kept_and_is_in_no_diff(user, keeper):
+def test_what_the_user_did_between_and_after_turns_is_kept(user, keeper):
     keeper.run("sed -i 's/line 5$/edited 5/' notes.txt; mkdir made; touch made/file")
     user.write({"notes.txt": edited(5, 15), "made/mine": "mine"})
     keeper.run("sed -i 's/line 25$/edited 25/' notes.txt")
     user.write({"notes.txt": edited(1, 5, 15, 25)})
     (user.root / "notes.txt").chmod(0o600)
-    shown = "".join(change.diff for change in keeper.store.diff(keeper.standing(), "cp1252"))
-    assert "+edited 5\n" in shown and "+edited 25\n" in shown and "+edited 15" not in shown
-    assert keeper.store.counts(keeper.standing())[1:] == (2, 2)
     keeper.undo(2)
     assert user.files() == {"notes.txt": edited(1, 15), "made/mine": "mine"}
     assert (user.root / "notes.txt").stat().st_mode & 0o777 == 0o600

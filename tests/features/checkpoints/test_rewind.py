@@ -6,6 +6,7 @@ import pytest
 
 from sythoria_tui.domain.entries import UserMessage
 from sythoria_tui.features.checkpoints import all_stores
+from sythoria_tui.protocol.requests import Draft
 from tests.support.model_server import script
 from tests.support.repositories import Checkout
 from tests.support.sessions import chatting, shell
@@ -33,7 +34,7 @@ async def test_the_files_the_chat_or_both_go_back(project, server, words, files,
         old = chat.session.conversation
         await chat.send(f":rewind {words}")
         assert made(project) == files
-        assert [event.target for event in chat.of("show")] == list(BIRDS[messages : messages + 1])
+        assert await chat.ask(Draft()) == "".join(BIRDS[messages : messages + 1])
         await chat.send("What now?")
         asked = server.requests[-1].text
         assert [bird for bird in BIRDS if bird in asked] == list(BIRDS[:messages])

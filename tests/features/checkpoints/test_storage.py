@@ -8,6 +8,7 @@ import pytest
 from sythoria_tui.features.checkpoints import all_stores, store
 from sythoria_tui.features.checkpoints.contents import Contents
 from sythoria_tui.features.checkpoints.folder_state import Draft
+from sythoria_tui.workspace.scanner import Scanner
 from tests.support.repositories import LINES
 from tests.support.snapshots import Keeper, disk_use
 
@@ -40,26 +41,26 @@ def test_the_oldest_turns_go_when_the_history_is_too_large(user, keeper, monkeyp
 
 
 def test_conversations_in_one_folder_share_its_files_and_undo_their_own_turns(user, keeper):
-    user.write({"big": noise(1_000_000)})
+    user.write({"big": noise(1_000_000), "photo": (photo := random.Random(0).randbytes(900_000))})
     time.sleep(0.05)  # a file that has only just changed is always read again
     keeper.run("touch first")
     other = Keeper(user.root, "other")
-    other.run("rm big")
+    other.run("rm big photo")
     keeper.run("touch second")
-    assert disk_use(all_stores.place()) < 1_000_000
-    assert (keeper.changed(), other.changed()) == (["second"], ["big"])
+    assert disk_use(all_stores.place()) < 1_900_000
+    assert (keeper.changed(), other.changed()) == (["second"], ["big", "photo"])
     all_stores.remove(keeper.home)
     other.undo()
-    assert user.files() == {"notes.txt": LINES, "big": noise(1_000_000), "first": "", "second": ""}
+    assert (user.read("big"), (user.root / "photo").read_bytes()) == (noise(1_000_000), photo)
 
 
 def test_a_draft_leaves_nothing_on_disk_and_is_not_trusted_for_a_file_saved_since(user, keeper, tmp_path):
     user.write({"other": "other"})
     (spill := tmp_path / "spill").mkdir()
-    (draft := Draft()).fill(user.root, Contents(spill), spill)
+    (draft := Draft()).fill(Scanner(user.root), Contents(spill), spill)
     assert not os.listdir(spill) and len(draft.files) == 2
     user.write({"notes.txt": "saved"})
-    began = keeper.store.begin(1, str(user.root), (), True, draft)
+    began = keeper.begin(draft=draft)
     user.write({"notes.txt": None, "other": None})
     keeper.store.end(began)
     keeper.undo()
@@ -68,7 +69,7 @@ def test_a_draft_leaves_nothing_on_disk_and_is_not_trusted_for_a_file_saved_sinc
 
 @pytest.mark.parametrize("paths", [(), ("notes.txt",)], ids=["command", "edit"])
 def test_a_change_during_which_the_process_was_killed_can_be_undone(user, keeper, paths):
-    keeper.store.begin(1, str(user.root), paths, whole=not paths)
+    keeper.begin(*paths)
     user.write({"notes.txt": None})
     keeper.store.close()
     with open(keeper.home / "journal", "a") as journal:
@@ -80,7 +81,7 @@ def test_a_change_during_which_the_process_was_killed_can_be_undone(user, keeper
 
 
 def test_a_change_whose_result_found_no_room_is_stored_later(user, keeper):
-    began = keeper.store.begin(1, str(user.root), (), whole=True)
+    began = keeper.begin()
     user.write({"notes.txt": noise(400_000)})
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))

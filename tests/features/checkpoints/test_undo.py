@@ -11,7 +11,7 @@ import pytest
 
 from sythoria_tui.domain.entries import Changed, Edited, InboxItem
 from sythoria_tui.domain.tools import FileChange, Tool, ToolOutput
-from sythoria_tui.features.checkpoints import all_stores, objects, survey
+from sythoria_tui.features.checkpoints import all_stores, coverage, objects
 from sythoria_tui.store.sqlite import SqliteStore
 from sythoria_tui.workspace.files.whole import digest
 from tests.support.model_server import by_prompt, calls, script, stalls
@@ -111,17 +111,20 @@ async def test_a_goals_change_is_undone(project, server):
     assert not (project / "built").exists()
 
 
-async def test_a_background_command_is_followed_past_its_turn_and_no_further(project, server, user, tmp_path):
-    server.respond = script(shell(f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; rm app.py", background=True))
+async def test_what_changed_after_the_turn_beside_its_command_goes_back_only_by_name(project, server, user, tmp_path):
+    command = f"touch early; until [ -e {tmp_path}/go ]; do sleep 0.02; done; rm app.py"
+    server.respond = script(shell(command, background=True), shell("until [ -e early ]; do sleep 0.02; done"))
     before = user.files()
     async with chatting(project, server.settings(yes=True)) as chat:
         await chat.send("Start it.")
+        user.write({"thesis": "mine"})
         (tmp_path / "go").touch()
         await until(lambda: chat.of("run")[-1].state == "done")
-        await chat.send(":diff")
-        user.write({"mine": "mine"})
         await chat.send(":undo")
-    assert user.files() == before | {"mine": "mine"}
+        assert user.files() == {"thesis": "mine"}
+        assert "after the turn had ended: app.py, thesis" in (await chat.entries(InboxItem))[-1].text
+        await chat.send(":undo app.py")
+    assert user.files() == before | {"thesis": "mine"}
 
 
 async def test_an_undo_beside_a_running_command_is_not_taken_for_its_work(project, server, user):
@@ -145,13 +148,13 @@ async def test_a_stopped_command_is_undone(project, server):
     assert (project / "app.py").exists()
 
 
-async def test_a_subagents_command_is_undone_in_the_worktree_and_the_user_hears_what_it_lacks(project, server):
+async def test_a_subagents_command_is_undone_in_the_worktree(project, server):
     user = Checkout.new(project, {".gitignore": ".venv/\n"})
     user.write({".venv/python": "x"})
     server.respond = by_prompt({"Go.": script(starts("Builder")), "Be Builder": script(shell("rm app.py"))})
     async with chatting(project, server.settings(yes=True, worktree=True)) as chat:
-        assert "lacks what git ignores: .venv/" in await chat.send("Go.")
-        assert ".venv/" in server.requests[0].text and chat.status.pending == 1
+        await chat.send("Go.")
+        assert chat.status.pending == 1
         await chat.send(":undo")
         assert "0 files pending" in await chat.send(":worktree status")
 
@@ -172,21 +175,20 @@ async def test_another_tools_changes_are_undone_with_an_ignored_file_that_it_rep
 
 
 async def test_what_no_snapshot_held_is_named(project, server, user):
-    user.write({".gitignore": "build/\n", "build/out": "x"})
-    server.respond = script(shell("rm -r build app.py"))
+    user.write({"node_modules/out": "x"})
+    server.respond = script(shell("rm -r node_modules app.py"))
     async with chatting(project, server.settings(yes=True)) as chat:
         await chat.send("Clean up.")
         await chat.send(":undo")
-        assert (await chat.entries(InboxItem))[-1].text.endswith("too large: build")
+        assert "node_modules cannot come back: it holds dependencies" in (await chat.entries(InboxItem))[-1].text
 
 
-async def test_too_large_a_folder_is_told_once(project, server, user, monkeypatch):
-    monkeypatch.setattr(survey, "MOST_FILES", 0)
-    server.respond = script(shell("touch a"), shell("touch b"), FIX)
+async def test_data_that_is_left_out_is_told_once(project, server, user, monkeypatch):
+    monkeypatch.setattr(coverage, "MOST_DATA", 50_000)
+    user.write({"film": "x" * 60_000})
+    server.respond = script(shell("touch a"), shell("touch b"))
     async with chatting(project, server.settings(yes=True)) as chat:
-        assert (await chat.send("Go.")).count("too much for a snapshot") == 1
-        await chat.send(":undo")
-    assert "a - b" in user.read("app.py")
+        assert (await chat.send("Go.")).count("film is too large for a snapshot, so :undo cannot") == 1
 
 
 @pytest.mark.parametrize("change", [FIX, shell("rm app.py")])
