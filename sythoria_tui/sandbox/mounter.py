@@ -52,6 +52,15 @@ def _overlay(target: str, upper: str, work: str, *lowers: str) -> None:
             os.close(handle)
 
 
+def _make_read_only(target: str) -> None:
+    """With all that is mounted in it. mount_setattr has one number on every processor, from Linux 5.12."""
+    attributes = _READ_ONLY.to_bytes(8, sys.byteorder).ljust(32, b"\0")
+    try:
+        _call("syscall", 442, -100, os.fsencode(target), 0x8000, attributes, len(attributes))
+    except OSError:
+        _mount("none", target, _REMOUNT | _BIND | _READ_ONLY | os.statvfs(target).f_flag & _LOCKED)
+
+
 def _make() -> None:
     steps = marshal.load(sys.stdin.buffer)
     _unshare()
@@ -63,9 +72,10 @@ def _make() -> None:
             except OSError:
                 failed.append(number)
             continue
-        _mount(sources[0], target, _BIND | _RECURSIVE)
-        if kind == "read-only":
-            _mount("none", target, _REMOUNT | _BIND | _READ_ONLY | os.statvfs(target).f_flag & _LOCKED)
+        if kind != "instead" or number - 1 in failed:
+            _mount(sources[0], target, _BIND | _RECURSIVE)
+            if kind != "bind":
+                _make_read_only(target)
     print(os.getpid(), *failed, flush=True)
     os.read(0, 1)
 

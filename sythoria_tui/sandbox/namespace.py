@@ -34,6 +34,10 @@ class Mounts:
     def overlay(self, target: Path, upper: Path, lowers: Sequence[str | Path]) -> None:
         self.steps.append(("overlay", *map(str, (target, upper, self.new_folder(), *lowers))))
 
+    def failing_that(self, source: str, target: Path) -> None:
+        """A read-only bind in place of the last overlay, as for a folder with another disk mounted in it."""
+        self.steps.append(("instead", str(target), source))
+
     def new_folder(self) -> Path:
         self.work = self.work or Path(tempfile.mkdtemp(prefix=f"mounts-{os.getpid()}-", dir=self.home))
         return Path(tempfile.mkdtemp(dir=self.work))

@@ -8,9 +8,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from sythoria_tui.domain.confinement import Launch
 from sythoria_tui.domain.errors import ToolError
@@ -21,6 +22,7 @@ from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.files.layers import Layers, layers_of
 from sythoria_tui.workspace.files.whole import write_atomic
 
+Mounting = Literal["", "binds", "overlays"]
 REDIRECT = Path(__file__).with_name("redirect")
 # Their work is done by a service, which has the user's own files at the project's path. Or they need real root.
 _OUTSIDERS = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:docker|docker-compose|podman|nerdctl|sudo)\s")
@@ -69,9 +71,11 @@ class View:
                 mounts.bind(lowers[0], point, read_only=True)
             elif entry.is_folder:
                 mounts.overlay(point, point, lowers)
+                mounts.failing_that(lowers[0], point)
             else:
                 (upper := layers.upper_of_file(name).parent).mkdir(parents=True, exist_ok=True)
                 mounts.overlay(merged := mounts.new_folder(), upper, [os.path.dirname(lowers[0])])
+                mounts.failing_that(os.path.dirname(lowers[0]), merged)
                 mounts.bind(merged / point.name, point)
         if not (pointer := tree.with_name("git-file")).exists():
             self.git.mkdir(exist_ok=True)
@@ -103,15 +107,16 @@ def _was_built_since(lowers: Sequence[str], tree: Path) -> bool:
     return any(folder.stat().st_mtime_ns > (tree / ".git").stat().st_mtime_ns for folder in built)
 
 
-def can_be_shown(layers: Layers) -> bool:
-    """Tries its mounts."""
+def mounting(home: Path, lower: Path) -> Mounting:
+    """What this system can mount, by a trial with an upper layer in `home`."""
     if sys.platform != "linux":
-        return False
-    try:
-        with View(layers).mounted() as namespace:
-            return not namespace.failed
-    except (Unavailable, OSError):
-        return False
+        return ""
+    with suppress(Unavailable, OSError):
+        mounts = Mounts(home)
+        mounts.overlay(upper := mounts.new_folder(), upper, [lower])
+        with closing(Namespace(mounts)) as namespace:
+            return "binds" if namespace.failed else "overlays"
+    return ""
 
 
 def is_shown_to(command: str, root: Path) -> bool:

@@ -9,17 +9,14 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 
-from msgspec.structs import replace
-
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.features.worktrees.record import Record, root, save_copies
-from sythoria_tui.sandbox.view import can_be_shown
+from sythoria_tui.sandbox.view import Mounting
 from sythoria_tui.workspace.files.ignore import is_secret_name, names_in
 from sythoria_tui.workspace.files.layers import Beneath, Layers, Stored, layers_of, make_placeholder
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.runner import Git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
-from sythoria_tui.workspace.merging.scratch import delete
 from sythoria_tui.workspace.merging.versions import parents
 
 THROWAWAY = re.compile(
@@ -44,7 +41,9 @@ def pathspecs(names: tuple[str, ...]) -> list[str]:
     return specs
 
 
-def provide(record: Record, ignored: list[str], wanted: list[str], progress: Progress) -> tuple[str, ...]:
+def provide(
+    record: Record, ignored: list[str], wanted: list[str], mounting: Mounting, progress: Progress
+) -> tuple[str, ...]:
     """`ignored` is git's list, in which a folder stands for its contents. Returns what the worktree lacks."""
     # Without its .sythoriaignore, the worktree would show the model what the checkout hides.
     named = [path for path in ignored if path.rpartition("/")[2].lower() == ".sythoriaignore"]
@@ -64,13 +63,13 @@ def provide(record: Record, ignored: list[str], wanted: list[str], progress: Pro
             and (not path.endswith("/") or any(PurePosixPath("/", path).match(str(each)) for each in whole))
         )
     ]
-    copied += _lay_beneath(record, rest, source)
+    copied += _lay_beneath(record, rest, source, read_only=mounting == "binds") if mounting else []
     save_copies(record, copied)
     submodules = (f"{path}/" for path in record.submodules if names_in(Path(record.top, path)))
     return (*_lacking(record, [path for path in ignored if not THROWAWAY.search(path)]), *submodules)[:_MOST_LACKING]
 
 
-def _lay_beneath(record: Record, paths: list[str], source: Layers | None) -> list[str]:
+def _lay_beneath(record: Record, paths: list[str], source: Layers | None, read_only: bool) -> list[str]:
     """Returns the files that were copied instead."""
     top, tree = Path(record.top), record.tree.resolve()
     if tree.is_relative_to(top) or (top.is_relative_to(root().resolve()) and not source):
@@ -92,20 +91,16 @@ def _lay_beneath(record: Record, paths: list[str], source: Layers | None) -> lis
         common_dir=record.common_dir,
         origins=(str(top), *(source.origins if source else ())),
         beneath=beneath,
+        read_only=read_only,
     )
-    points = [tree / path for path in beneath if not os.path.lexists(tree / path)]
-    for point in points:
-        point.parent.mkdir(parents=True, exist_ok=True)
-        if (entry := beneath[point.relative_to(tree).as_posix()]).is_folder:
-            point.mkdir(stat.S_IMODE(os.stat(entry.lowers[0]).st_mode) | stat.S_IRWXU)
-        else:
-            make_placeholder(point)
-    tries = (Layers(tree, stored), Layers(tree, replace(stored, read_only=True)))
-    if not (layers := next(filter(can_be_shown, tries), None)):
-        for point in points:
-            delete(point)
-        return []
-    layers.save()
+    for path, entry in beneath.items():
+        if not os.path.lexists(point := tree / path):
+            point.parent.mkdir(parents=True, exist_ok=True)
+            if entry.is_folder:
+                point.mkdir(stat.S_IMODE(os.stat(entry.lowers[0]).st_mode) | stat.S_IRWXU)
+            else:
+                make_placeholder(point)
+    Layers(tree, stored).save()
     copied = []
     for path in current_stop().guard(small):
         with suppress(FileNotFoundError, PermissionError):  # it has gone meanwhile, or is another user's

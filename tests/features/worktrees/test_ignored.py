@@ -1,7 +1,7 @@
 import pytest
 
 from sythoria_tui.domain.tools import FileChange
-from sythoria_tui.features.worktrees import beneath, lifecycle
+from sythoria_tui.features.worktrees import beneath, creation, lifecycle
 from tests.support.repositories import LINES, OWNER, edited
 
 
@@ -30,7 +30,7 @@ async def test_an_edit_after_a_command_brings_both(user, monkeypatch, followed):
 
 
 async def test_it_knows_which_ignored_things_it_lacks(user, monkeypatch):
-    monkeypatch.setattr(beneath, "can_be_shown", lambda _: False)
+    monkeypatch.setattr(creation, "mounting", lambda *_: "")
     user.commit({".gitignore": ".venv/\nnode_modules/\n.env\n*.cfg\n__pycache__/\n*.log\n", "web/app.js": ""})
     ignored = [".venv/bin/python", "web/node_modules/x/y", ".env", "copied.cfg", "__pycache__/a.pyc", "run.log"]
     user.write(dict.fromkeys(ignored, "x"))

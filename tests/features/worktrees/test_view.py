@@ -12,8 +12,9 @@ import pytest
 
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.tools import ToolContext
-from sythoria_tui.features.worktrees import beneath, lifecycle
+from sythoria_tui.features.worktrees import creation, lifecycle
 from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox import namespace
 from sythoria_tui.sandbox.bounds import Place
 from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.tools.read import READ_FILE
@@ -189,7 +190,7 @@ async def test_a_worktree_of_a_worktree_sees_through_both_and_lands_in_the_first
 
 
 async def test_without_overlays_the_ignored_files_are_read_only_and_the_code_is_the_worktrees(user, monkeypatch):
-    monkeypatch.setattr(beneath, "can_be_shown", lambda layers: layers.read_only)
+    monkeypatch.setattr(creation, "mounting", lambda *_: "binds")
     agent = await agent_for(user)
     said = await agent.run("echo 1/0 >src/shop/__init__.py; touch data/a; .venv/bin/python -c 'import shop'")
     assert "Read-only file system" in said and "ZeroDivisionError" in said
@@ -208,7 +209,7 @@ sys.meta_path.append(Finder)
 
 @pytest.mark.parametrize("install", ["path", "finder"])
 async def test_without_mounts_an_editable_install_elsewhere_leads_to_the_worktree(project, home, monkeypatch, install):
-    monkeypatch.setattr(beneath, "can_be_shown", lambda _: False)
+    monkeypatch.setattr(creation, "mounting", lambda *_: "")
     user = Checkout.new(project, {"src/shop/__init__.py": "", ".gitignore": "bin/\n__pycache__/\n"})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / ".venv"], check=True)
     finder = FINDER.format(path=f"{project}/src/shop/__init__.py")
@@ -249,3 +250,12 @@ async def test_the_prompt_names_the_projects_path_its_environment_and_the_bounds
         assert "use its programs: .venv, node_modules/.bin" in system and "sandbox" not in system.replace(
             str(user.root), ""
         )
+
+
+async def test_a_folder_that_takes_no_overlay_is_read_only(user, home, monkeypatch):
+    user.write({"dev.db": LARGE})
+    agent = await agent_for(user)
+    (home / "mounter.py").write_text(Path(namespace.MOUNTER).read_text().replace("userxattr", "unknown"))
+    monkeypatch.setattr(namespace, "MOUNTER", str(home / "mounter.py"))
+    said = await agent.run("cat data/rows.csv; wc -l <dev.db; touch data/a dev.db")
+    assert said.startswith("one\n50000\n") and said.count("Read-only") == 2
