@@ -14,15 +14,13 @@ from sythoria_tui.domain.entries import AssistantMessage, Attachment
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.records import EXIT_CODES
-from sythoria_tui.domain.text import LARGEST_MESSAGE, command_words, counted, printable
+from sythoria_tui.domain.text import command_words, counted, printable
 from sythoria_tui.protocol.client import Client
 from sythoria_tui.protocol.documented import Ready, Text, documented
 from sythoria_tui.protocol.requests import AsAttachment, Attach, Attend, Open, Submit
-from sythoria_tui.stdin import input_chunks, input_lines
+from sythoria_tui.stdin import LARGEST_INPUT, input_lines, piped_input
 
 Connect = Callable[[], Awaitable[Client]]
-_LARGEST_INPUT = 6 * LARGEST_MESSAGE  # bytes: JSON may spell a character with six
-_PIPE_SECONDS = 2  # with -p TEXT, a pipe that stays silent this long is taken to be unused
 _NOTICEABLE_WAIT = 2
 
 
@@ -30,7 +28,7 @@ def run_once(connect: Connect, opening: Open, prompt: str | None, as_json: bool,
     output = _Output(as_json)
 
     async def turn(client: Client) -> None:
-        data = await _piped(_PIPE_SECONDS if prompt and not wait_for_stdin else None)
+        data = await piped_input(is_needed=wait_for_stdin or not prompt)
         piped = (await client.ask(AsAttachment("The piped input", data))).text if data else ""
         if not (prompt or piped).strip():
             raise UsageError("There is nothing to send. Give -p TEXT, or pipe text in. The app needs a terminal.")
@@ -58,7 +56,7 @@ def serve(connect: Connect, opening: Open) -> int:
         except (ValueError, TypeError, KeyError, RecursionError):
             output.hear(
                 events.Error(
-                    f'Each line is a JSON object such as {{"input": "…"}}, of at most {_LARGEST_INPUT:,} bytes.'
+                    f'Each line is a JSON object such as {{"input": "…"}}, of at most {LARGEST_INPUT:,} bytes.'
                 )
             )
         else:
@@ -73,7 +71,7 @@ def serve(connect: Connect, opening: Open) -> int:
         await client.ask(opening)
         output.hear(Ready())
         async with asyncio.TaskGroup() as handling:  # a line does not wait for the turn before it
-            async for line in input_lines(_LARGEST_INPUT):
+            async for line in input_lines(LARGEST_INPUT):
                 if line.strip():
                     handling.create_task(handle(client, line))
 
@@ -155,19 +153,3 @@ class _Output:
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             self.end(1)
-
-
-async def _piped(patience: float | None) -> bytes:
-    if not sys.stdin or sys.stdin.isatty():
-        return b""
-    data = bytearray()
-    try:
-        async with asyncio.timeout(patience) as silence:
-            async for chunk in input_chunks():
-                silence.reschedule(None)
-                data += chunk
-                if len(data) > _LARGEST_INPUT:
-                    raise UsageError(f"The piped text is over the limit of {LARGEST_MESSAGE:,} characters.")
-    except TimeoutError:
-        print(f"sythoria: nothing was piped in for {patience} s; going on without it.", file=sys.stderr)
-    return bytes(data)

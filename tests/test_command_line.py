@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -131,3 +132,17 @@ def test_a_locale_without_a_character_costs_only_that_character(project, server,
 def test_map_prints_signatures(project):
     assert run_command(project.parent, "map", "project") == (0, "app.py\n  1: def add(a, b)\n", "")
     assert run_command(project, "map", "nowhere")[0] == 2
+
+
+def test_a_slow_pipeline_is_waited_for_but_not_a_pipe_that_was_left_open(project, server):
+    command = [*COMMAND, *server.flags(), "-p"]
+    silent, other_end = os.pipe()
+    producer = "(until [ -e go ]; do sleep 0.05; done; echo FAILED egret)"
+    slow = ["sh", "-c", f'{producer} | "$@"', "sh", *command, "Slow."]
+    with open(silent), open(other_end, "w"), subprocess.Popen(slow, cwd=project, stderr=subprocess.PIPE) as pipeline:
+        try:
+            assert subprocess.run([*command, "Open."], cwd=project, stdin=silent, timeout=60).returncode == 0
+            assert b"waiting for the piped text" in pipeline.stderr.readline()
+        finally:
+            (project / "go").touch()
+    assert ["egret" in request.text for request in server.requests] == [False, True]

@@ -60,6 +60,7 @@ class Call:
     context: ToolContext
     origin: Literal["model", "check", "goal"] = "model"  # a check is a model's command, and a goal the user's
     verdict: Literal["allow", "ask"] | None = None  # a hook's word on consent
+    why_ask: str = ""  # for the user, with the verdict "ask"
     addenda: list[str] = field(default_factory=list)  # the model reads them after the result
     output: ToolOutput | None = None  # once the tool has returned, or has been stopped with something to show
 
@@ -74,6 +75,9 @@ class Call:
     @property
     def scope(self) -> Scope:
         return self.arguments.grant_scope() if isinstance(self.arguments, Arguments) else Scope()
+
+    def insist_on_asking(self, why: str) -> None:
+        self.verdict, self.why_ask = "ask", "\n".join(filter(None, [self.why_ask, why]))
 
     async def preview(self) -> Preview:
         if self.tool.preview:

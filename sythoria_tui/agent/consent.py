@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from sythoria_tui.agent.call import Call, Denied, Unasked
 from sythoria_tui.agent.confining import Confining, steers
 from sythoria_tui.agent.grants import StandingGrants, in_words
@@ -77,6 +79,8 @@ class Consenting(Stages):
         kind, auto = call.scope.kind, self._gate.auto
         if auto and kind == "command" and not call.context.confinement:
             preview = Preview(f"{preview.title}, with no sandbox", preview.diff, preview.command, preview.detail)
+        if call.why_ask:
+            preview = replace(preview, detail=f"{call.why_ask}\n{preview.detail}".strip())
         helps = kind == "edits" or (kind == "command" and self._confining.is_supported)
         return ConsentRequest(
             tool=call.tool.name,
@@ -104,6 +108,9 @@ class Consenting(Stages):
     async def _nobody_to_ask(self, call: Call) -> Denied:
         if self._gate.auto and call.scope.kind == "command" and not call.context.confinement:
             return Unasked("Not run: with no sandbox it needs consent, and nobody can give it.")
+        if call.why_ask:
+            await call.run.remark_once(f"{call.tool.name} was not run, as nobody can be asked. {call.why_ask}")
+            return Unasked("Not run: a guard of the user's wants their consent, and nobody can give it.")
         ways = "--yes to allow edits and commands"
         if self._gate.auto:
             ways = "--yes as well to allow what auto does not cover"

@@ -198,7 +198,8 @@ class Run:
         return self._for_requests(model, patience, is_piped=False)
 
     async def reread(self, path: str) -> str | None:
-        if self.rights.permitted().get(READ_FILE.name) == READ_FILE:  # a host's own may show other content
+        is_ours = self.rights.permitted().get(READ_FILE.name) == READ_FILE  # a host's own may show other content
+        if is_ours and not self.services.setups.known(self.project).vets_reads:
             with suppress(SythoriaError):
                 output = await READ_FILE.run(ReadArguments(path), replace(self.tool_context(), seen={}))
                 text = output.text if isinstance(output, ToolOutput) else output

@@ -1,11 +1,13 @@
 """Agent files: a prompt, a model and a choice of tools for a role."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sythoria_tui.config.claude_names import is_named
+from sythoria_tui.config.plugins import InstalledPlugin
 from sythoria_tui.config.skills import as_name
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
@@ -27,11 +29,12 @@ class Agent(Struct, frozen=True):
     skills: tuple[str, ...]
     read_only: bool
 
-    def narrowed(self, tools: Iterable[str]) -> tuple[str, ...]:
+    def narrowed(self, tools: Iterable[str], full_names: Mapping[str, str] | None = None) -> tuple[str, ...]:
         """Those of the tools that it may have. `Bash(git *)` gives no shell, as that would be wider than it asks."""
 
         def among(tool: str, names: Iterable[str]) -> bool:
-            return any(is_named(each, name) for name in names for each in (tool, _WITH.get(tool, tool)))
+            full_name = (full_names or {}).get(tool, "")
+            return any(is_named(each, name, full_name) for name in names for each in (tool, _WITH.get(tool, tool)))
 
         barred = [name.partition("(")[0] for name in self.disallowed]
         return tuple(
@@ -41,11 +44,14 @@ class Agent(Struct, frozen=True):
         )
 
 
-def read_agents(places: Sequence[Place], problems: list[str]) -> dict[str, Agent]:
+def read_agents(places: Sequence[Place], plugins: Sequence[InstalledPlugin], problems: list[str]) -> dict[str, Agent]:
     found: dict[str, Agent] = {}
-    for place in places:
+    folders = [(place, place.claude / "agents", None) for place in places]
+    for place, folder, plugin in (
+        *folders,
+        *((each.place, at, each) for each in plugins for at in each.paths("agents")),
+    ):
         here: dict[str, Agent] = {}
-        folder = place.folder / ".claude/agents"
         try:
             for path in place.markdown_files(folder):
                 try:
@@ -55,8 +61,14 @@ def read_agents(places: Sequence[Place], problems: list[str]) -> dict[str, Agent
                     problems.append(skipped(place.name(path), error))
         except SythoriaError as error:
             problems.append(skipped(f"The rest of {place.name(folder)}", error))
-        found = here | found
+        agents = [_of_plugin(agent, plugin) if plugin else agent for agent in here.values()]
+        found = {agent.name: agent for agent in agents} | found
     return dict(sorted(found.items()))
+
+
+def _of_plugin(agent: Agent, plugin: InstalledPlugin) -> Agent:
+    prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", plugin.variables["CLAUDE_PLUGIN_ROOT"])
+    return replace(agent, name=f"{plugin.name}:{agent.name}", prompt=prompt)
 
 
 def _agent(place: Place, path: Path) -> Agent | None:

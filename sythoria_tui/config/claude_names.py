@@ -1,7 +1,9 @@
 """Claude Code's names for our tools and their arguments, which hooks, rules and agent files are written in."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 _MCP = "mcp__"
@@ -32,16 +34,22 @@ _ARGUMENTS = {
 _TODO_STATES = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 
 
-def names_of(tool: str) -> tuple[str, ...]:
-    """Each name that stands for the tool, with ours last."""
-    return (*_TOOLS.get(tool, (_MCP + tool,) if "__" in tool else ()), tool)
+def names_of(tool: str, full_name: str = "") -> tuple[str, ...]:
+    """Each name that stands for the tool, with ours last. `full_name` is the one that we could not offer it under."""
+    own = filter(None, (re.sub(r"[^A-Za-z0-9_-]", "_", full_name), full_name, tool * ("__" in tool)))
+    return (*_TOOLS.get(tool, dict.fromkeys(_MCP + name for name in own)), tool)
 
 
-def is_named(tool: str, name: str) -> bool:
-    """`mcp__server` and `mcp__server__*` name all of a server's tools, and `*` every tool."""
+def is_named(tool: str, name: str, full_name: str = "") -> bool:
+    """`*` stands for any text, and `mcp__server` for all of a server's tools."""
     name = spelled_right(name)
-    prefix = name[:-1] if name.endswith("*") else f"{name}__" if name.startswith(_MCP) else None
-    return any(each == name or (prefix is not None and each.startswith(prefix)) for each in names_of(tool))
+    patterns = [name, f"{name}__*"] if name.startswith(_MCP) else [name]
+    return any(is_like(each, pattern) for each in names_of(tool, full_name) for pattern in patterns)
+
+
+def is_like(text: str, pattern: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern)) if "*" in pattern else text == pattern
 
 
 def spelled_right(name: str) -> str:

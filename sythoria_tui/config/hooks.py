@@ -9,15 +9,17 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from sythoria_tui.config.claude_names import spelled_right
 from sythoria_tui.config.permissions import Rule, parse_rule
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup.setup_files import skipped
+from sythoria_tui.workspace.setup.setup_files import Problems
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SubagentStop", "PreCompact")
+_GUARDING = "PreToolUse"
 _MOST = 200  # in one file
 _LIST_OF_NAMES = re.compile(r"[\w\s,|-]*")
 _MATCH_SECONDS = 0.1
@@ -31,6 +33,7 @@ class _Written(Struct):
     timeout: Annotated[float, Meta(gt=0)] = _USUAL_SECONDS
     condition: str = field(default="", name="if")
     detached: bool = field(default=False, name="async")
+    wakes: bool = field(default=False, name="asyncRewake")
 
 
 class _Group(Struct):
@@ -48,12 +51,20 @@ class Hook(Struct, frozen=True):
     source: str
     folder: Path
     needs_trust: bool
+    wakes: bool = False  # it is detached, and the model hears of its objection
+    kind: str = "command"  # no other can be run
+    variables: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_guard(self) -> bool:
+        return self.event == _GUARDING and not self.detached
 
     @property
     def title(self) -> str:
         """All of its definition but the command."""
         filters = filter(None, [self.matcher, self.condition.text if self.condition else ""])
         limit = [f"stopped after {self.timeout:g} s"] * (self.timeout != _USUAL_SECONDS)
+        limit += [f"of type {self.kind}, which cannot run here: calls will go on without it"] * (self.kind != "command")
         return ", ".join([" for ".join([f"{self.event} hook", *filters]), *limit, *["async"] * self.detached])
 
     @property
@@ -73,34 +84,40 @@ class Hook(Struct, frozen=True):
 
         with suppress(TimeoutError):
             return any(regex.search(self.matcher, name, timeout=_MATCH_SECONDS) for name in names[:-1] or names)
-        return False
+        return True
 
 
-def parse_hooks(table: object, source: str, folder: Path, needs_trust: bool, problems: list[str]) -> list[Hook]:
-    """A hook that is wrong costs only itself."""
+def parse_hooks(table: object, source: str, folder: Path, needs_trust: bool, problems: Problems) -> list[Hook]:
+    """A hook that is wrong costs only itself, unless it is a guard."""
     if not isinstance(table, dict):
-        problems.append(skipped(f"`hooks` in {source}", "it must map events to lists of hooks"))
+        problems.skip(f"`hooks` in {source}", "it must map events to lists of hooks", is_guard=_GUARDING in str(table))
         return []
     if others := [event for event, groups in table.items() if event not in EVENTS and groups]:
         cause = f"the events that run hooks are {', '.join(EVENTS)}"
-        problems.append(skipped(f"Each hook for {one_line(', '.join(others), 200)} in {source}", cause))
+        is_guard = any(re.sub(r"[\W_]", "", event).lower() == _GUARDING.lower() for event in others)
+        problems.skip(f"Each hook for {one_line(', '.join(others), 200)} in {source}", cause, is_guard=is_guard)
     hooks = []
     for event, matcher, entry in _entries(table, source, problems):
         try:
             written = msgspec.convert(entry, _Written, strict=False)
+            if written.type != "command" and not (event == _GUARDING and needs_trust):  # that one asks instead
+                raise SythoriaError(f"its type is {one_line(written.type, 20)!r}, and only type 'command' is run")
             command, condition = _checked(matcher, written, source, folder)
         except (SythoriaError, msgspec.ValidationError) as error:
-            problems.append(skipped(f"A {event} hook in {source}", error))
+            problems.skip(f"A {event} hook in {source}", error, is_guard=event == _GUARDING)
             continue
         seconds = min(written.timeout, _MOST_SECONDS)
-        hooks.append(Hook(event, matcher, command, seconds, condition, written.detached, source, folder, needs_trust))
+        hook = Hook(
+            event, matcher, command, seconds, condition, written.detached or written.wakes, source, folder, needs_trust
+        )
+        hooks.append(replace(hook, wakes=written.wakes, kind=one_line(written.type, 20)))
     if len(hooks) > _MOST:
-        problems.append(skipped(f"Each hook in {source}", f"there are over {_MOST}"))
+        problems.skip(f"Each hook in {source}", f"there are over {_MOST}", is_guard=_GUARDING in table)
         return []
     return hooks
 
 
-def _entries(table: dict[str, Any], source: str, problems: list[str]) -> Iterator[tuple[str, str, object]]:
+def _entries(table: dict[str, Any], source: str, problems: Problems) -> Iterator[tuple[str, str, object]]:
     for event in EVENTS:
         groups = table.get(event) or []
         for entry in groups if isinstance(groups, list) else [groups]:
@@ -110,21 +127,21 @@ def _entries(table: dict[str, Any], source: str, problems: list[str]) -> Iterato
                 group = msgspec.convert(entry, _Group)
                 yield from ((event, (group.matcher or "").strip(), hook) for hook in group.hooks)
             except msgspec.ValidationError as error:
-                problems.append(skipped(f"A {event} hook in {source}", error))
+                problems.skip(f"A {event} hook in {source}", error, is_guard=event == _GUARDING)
 
 
 def _checked(matcher: str, written: _Written, source: str, folder: Path) -> tuple[str, Rule | None]:
-    if written.type != "command":
-        raise SythoriaError(f"its type is {one_line(written.type, 20)!r}, and only hooks of type 'command' are run")
     command = written.command
     if written.args is not None:
         words = shlex.join([command, *written.args])
         command = words.replace("${CLAUDE_PROJECT_DIR}", "'\"$CLAUDE_PROJECT_DIR\"'")
-    if not written.command.strip() or "\0" in command:
+    if (written.type == "command" and not written.command.strip()) or "\0" in command:
         raise SythoriaError("its command is missing, or holds a NUL character")
     if matcher != "*" and not _LIST_OF_NAMES.fullmatch(matcher):
+        import regex
+
         try:
-            re.compile(matcher)
-        except (re.error, RecursionError, OverflowError) as error:
+            regex.compile(matcher)
+        except (regex.error, RecursionError, OverflowError) as error:
             raise SythoriaError(f"its matcher is not a regular expression ({error})") from error
     return command, parse_rule(written.condition, source, folder, folder) if written.condition else None

@@ -1,20 +1,28 @@
-"""The MCP servers of a .mcp.json."""
+"""The MCP servers of .mcp.json files, ~/.claude.json and plugins."""
 
+import json
 import os
 import re
 import shlex
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from sythoria_tui.config.json_files import read_object
+from sythoria_tui.config.json_files import as_list, parse_object, read_object
+from sythoria_tui.config.plugins import InstalledPlugin
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.settings import VARIABLE, McpServer
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.workspace.setup.setup_files import Place, skipped
+from sythoria_tui.workspace.files.ignore import repository_root
+from sythoria_tui.workspace.files.whole import LARGEST_FILE
+from sythoria_tui.workspace.setup.setup_files import Place, Problems, skipped
 
 _TRANSPORTS = ("", "stdio", "http", "streamablehttp", "sse")
 _MOST = 50  # in one file
@@ -55,28 +63,74 @@ def variables_in(text: str) -> list[str]:
     return [variable[1] for variable in VARIABLE.finditer(text)]
 
 
-def read_servers(places: Sequence[Place], project: Path, problems: list[str]) -> dict[str, ListedServer]:
-    found: dict[str, ListedServer] = {}
+def read_servers(
+    places: Sequence[Place], plugins: Sequence[InstalledPlugin], project: Path, problems: Problems
+) -> dict[str, ListedServer]:
+    """In a clash, those saved for this project win over .mcp.json, and that over those saved for all projects."""
+    home = places[-1]
+    path, for_all, own = _saved(home, project, problems)
+    tables: list[tuple[str, str, object, Path]] = [("", path, own.get("mcpServers", {}), project)]
     for place in places:
-        if not os.path.lexists(path := place.folder / ".mcp.json"):
+        if os.path.lexists(file := place.folder / ".mcp.json"):
+            try:
+                whole = read_object(place, file)
+                table = whole.get("mcpServers", None if whole else {})
+                tables.append(("", place.name(file), table, place.folder if place.top else project))
+            except SythoriaError as error:
+                problems.append(skipped(place.name(file), error))
+    tables.append(("", path, for_all, project))
+    for plugin in plugins:
+        tables += ((plugin.name, *each, project) for each in plugin.tables("mcpServers", ".mcp.json", problems))
+    off = [name for key in ("disabledMcpServers", "disabledMcpjsonServers") for name in as_list(own.get(key))]
+    found: dict[str, ListedServer] = {}
+    for owner, source, table, folder in tables:
+        if not isinstance(table, dict) or len(table) > _MOST:
+            problems.append(skipped(source, f"it needs an object `mcpServers`, of up to {_MOST} servers"))
             continue
-        source = place.name(path)
-        try:
-            whole = read_object(place, path)
-            table = whole.get("mcpServers", None if whole else {})
-            if not isinstance(table, dict) or len(table) > _MOST:
-                raise SythoriaError(f"it needs an object `mcpServers`, of up to {_MOST} servers")
-        except SythoriaError as error:
-            problems.append(skipped(source, error))
-            continue
-        for name, entry in table.items():
+        for key, entry in table.items():
+            name = f"plugin_{owner}_{key}" if owner else key
             try:
                 written = msgspec.convert(entry, _Written)
-                if not written.disabled:
-                    found.setdefault(name, _server(name, written, source, place.folder if place.top else project))
-            except (SythoriaError, msgspec.ValidationError) as error:
+                if not written.disabled and (f"plugin:{owner}:{key}" if owner else key) not in off:
+                    server = _server(name, written, source, folder)
+                    found.setdefault(name, _without_tokens(server) if source == path else server)
+            except (SythoriaError, ValueError, msgspec.ValidationError) as error:
                 problems.append(skipped(f"MCP server {one_line(name)} in {source}", error))
     return found
+
+
+def _saved(home: Place, project: Path, problems: Problems) -> tuple[str, object, dict[str, Any]]:
+    """The name of .claude.json, its servers for all projects, and what it holds for this one."""
+    path = (home.folder if home.claude == home.folder / ".claude" else home.claude) / ".claude.json"
+    try:
+        status = os.stat(path)
+        for_all, projects = _read_saved(home, path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except (OSError, SythoriaError) as error:
+        problems += [skipped(home.name(path), error)] * isinstance(error, SythoriaError)
+        return home.name(path), {}, {}
+    keys = (key for each in (project, repository_root(project)) for key in (str(each), each.as_posix()))
+    return home.name(path), for_all, next((projects[key] for key in keys if key in projects), {})
+
+
+@lru_cache(maxsize=1)  # it also holds Claude Code's history, and grows to many megabytes
+def _read_saved(home: Place, path: Path, _: tuple[int, ...]) -> tuple[object, dict[str, dict[str, Any]]]:
+    text = home.read(path, LARGEST_FILE)
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError):
+        whole = parse_object(text)
+    if not isinstance(whole, dict) or not isinstance(projects := whole.get("projects") or {}, dict):
+        raise SythoriaError("it is not a JSON object with an object `projects`")
+    tables = ((key, table) for key, table in projects.items() if isinstance(table, dict))
+    own = {
+        key: {name: value for name, value in table.items() if value and "mcp" in name.lower()} for key, table in tables
+    }
+    return whole.get("mcpServers") or {}, own
+
+
+def _without_tokens(server: ListedServer) -> ListedServer:
+    """The user's own file holds tokens, which the question for trust would print."""
+    return replace(server, runnable=replace(server.runnable, shown=Secrets().hidden(server.runnable.shown)))
 
 
 def _server(name: str, written: _Written, source: str, folder: Path) -> ListedServer:

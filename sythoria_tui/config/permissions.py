@@ -1,10 +1,11 @@
 """Rules such as `Bash(git push *)` and `Read(./secrets/**)`, as Claude Code's settings have them."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,19 +13,21 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sythoria_tui.config.claude_names import is_named, spelled_right
-from sythoria_tui.config.command_words import simple_commands
+from sythoria_tui.config.claude_names import is_like, is_named, spelled_right, to_claude
+from sythoria_tui.config.command_effects import Use, spellings, uses
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.tools import nothing_denied
 from sythoria_tui.workspace.files.globs import glob_matcher, split_glob
+from sythoria_tui.workspace.files.remade import PACKAGES
 
-_FORM = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
+_FORM = re.compile(r"([\w*-]+|mcp__[^()\n]+)(?:\((.*)\))?", re.DOTALL)
+_ARGUMENT = re.compile(r"([\w-]+)\s*:\s*(.*)", re.DOTALL)
 _CHANGING = ("edit_file", "write_file")
 _ON_PATHS = {"Read": ("read_file", "glob", "grep", *_CHANGING), "Edit": _CHANGING}
-_WRAPPERS = {"sudo", "env", "time", "timeout", "nice", "nohup", "stdbuf", "command", "exec", "xargs"}
-_READERS = {"<", "cat", "head", "tail", "less", "more", "sed", "awk", "grep", "rg", "cp", "base64", "source", "."}
-_PathTest, _NameTest = Callable[[Path], bool], Callable[[str], bool]
-_MOST_WRAPPED = 8  # words between a wrapper and its command
+_AGAINST_CHANGES = ("Edit", "MultiEdit", "Write", *_CHANGING)
+_MOST_SEARCHED = 50_000  # entries of a folder that a command takes whole
+_PathTest = Callable[[Path], bool]
+_NameTest = Callable[[str], bool]
 
 
 class Attempt(Struct, frozen=True):
@@ -33,7 +36,8 @@ class Attempt(Struct, frozen=True):
     tool: str
     arguments: Mapping[str, Any]
     folder: Path  # the user's own, also for a run in a worktree
-    paths: tuple[Path, ...] = ()  # the file that it names, as written and with links followed
+    paths: tuple[Path, ...] = ()  # the files that it names, as written and with links followed
+    full_name: str = ""
 
 
 class Rule(Struct, frozen=True):
@@ -47,21 +51,42 @@ class Rule(Struct, frozen=True):
 
     def covers(self, attempt: Attempt) -> bool:
         tool, arguments = attempt.tool, attempt.arguments
-        if not self.pattern:
-            return is_named(tool, self.tool) or (self.tool == "Edit" and tool in _CHANGING)
-        if tool == "shell" and self.tool == "Read":
-            return any(map(self.covers_path, _files_read(arguments["command"], attempt.folder)))
-        if not (is_named(tool, self.tool) or tool in _ON_PATHS.get(self.tool, ())):
-            return False
+        if tool == "commit" and self.tool == "Bash":
+            return bool(self.pattern) and self._covers_words(["git", "commit", "-m", arguments["message"]])
+        if not is_named(tool, self.tool, attempt.full_name):
+            if not self.pattern:
+                return (self.tool, tool) in (("Edit", "write_file"), ("Agent", "build"), ("Task", "build"))
+            is_on_paths = tool in _ON_PATHS.get(self.tool, ()) or (self.tool == "Read" and "__" in tool)
+            return is_on_paths and any(map(self.covers_path, attempt.paths))
+        if not self.pattern or self._covers_argument(attempt):
+            return True
         if tool == "shell":
-            return any(map(self._covers_command, _spellings(arguments["command"])))
+            return any(map(self._covers_words, spellings(arguments["command"])))
         if tool == "web_fetch":
-            return _like(_host(arguments["url"]), self.pattern.removeprefix("domain:").lower().rstrip("."))
-        if tool == "start_subagents":
-            return any(_like(each["role"].lower(), self.pattern.lower()) for each in arguments["subagents"])
+            return self.covers_host(_host(arguments["url"]))
+        if tool in ("task", "start_subagents"):
+            roles = (each["subagent_type"].lower() for each in to_claude(tool, arguments))
+            return any(is_like(name, self.pattern.lower()) for role in roles for name in (role, role.partition(":")[2]))
         if tool == "skill":
-            return self._covers_command(arguments["name"].strip().lstrip("/").lower())
+            name, words = arguments["name"].strip().lstrip("/").lower(), arguments.get("args", "").split()
+            return any(
+                self._covers_words([each, *rest])
+                for each in (name, name.partition(":")[2])
+                for rest in (words[:0], words)
+            )
         return any(map(self.covers_path, attempt.paths))
+
+    def covers_files_of(self, line: str, folder: Path, confined: bool) -> bool:
+        """Whether a command would read or change its files. The sandbox itself guards what a folder holds."""
+        if not self.roots or self.tool not in ("Read", *_AGAINST_CHANGES):
+            return False
+        for use in uses(line, folder):
+            if use.changes or self.tool == "Read":
+                real = Path(os.path.realpath(use.path))
+                within = islice(self._within(use, real), _MOST_SEARCHED) if use.deep and not confined else ()
+                if self.covers_path(use.path) or self.covers_path(real) or any(map(self.covers_path, within)):
+                    return True
+        return False
 
     def covers_path(self, path: Path) -> bool:
         """As in a .gitignore: a bare name counts at any depth, and a folder with all that is in it."""
@@ -70,9 +95,39 @@ class Rule(Struct, frozen=True):
             path = self.roots[0] / path.relative_to(self.roots[1])
         return path != start and path.is_relative_to(start) and matches(path.relative_to(start).as_posix())
 
-    def _covers_command(self, command: str) -> bool:
-        pattern = " ".join(re.sub(r":\*$", " *", self.pattern).split())
-        return _like(command, pattern) or (pattern.endswith(" *") and _like(command, pattern[:-2]))
+    def covers_host(self, host: str) -> bool:
+        return is_like(host, self.pattern.removeprefix("domain:").strip().lower().rstrip("."))
+
+    def _within(self, use: Use, folder: Path) -> Iterator[Path]:
+        root = self.roots[-1]
+        if root.is_relative_to(folder):
+            names = root.relative_to(folder).parts
+            if not all(use.takes(name, name != root.name or root.is_dir()) for name in names):
+                return
+            folder = root
+            yield from [root] * os.path.isfile(root)
+        for at, folders, files in os.walk(folder) if folder.is_relative_to(root) else ():
+            folders[:] = [name for name in folders if name not in (".git", *PACKAGES) and use.takes(name, True)]
+            yield from (Path(at, name) for name in files if use.takes(name, False))
+
+    def _covers_argument(self, attempt: Attempt) -> bool:
+        """`Bash(timeout:*)` is the older way to write `Bash(timeout *)`, and no rule on an argument."""
+        form = _ARGUMENT.fullmatch(self.pattern)
+        if not form or (attempt.tool == "shell" and form[1] in ("command", "timeout") and form[2] == "*"):
+            return False
+        inputs = (*to_claude(attempt.tool, attempt.arguments), attempt.arguments)
+        values = (each[form[1]] for each in inputs if form[1] in each)
+        return any(is_like(value if isinstance(value, str) else json.dumps(value), form[2]) for value in values)
+
+    def _covers_words(self, words: list[str]) -> bool:
+        """The options that end a pattern may stand anywhere: `git push --force *` covers `git push origin --force`."""
+        wanted = re.sub(r":\*$", " *", self.pattern).split()
+        command, pattern = " ".join(words), " ".join(wanted)
+        if is_like(command, pattern) or (wanted[-1] == "*" and is_like(command, pattern[:-2])):
+            return True
+        lead = next((place for place, word in enumerate(wanted) if word.startswith("-")), 0)
+        options = wanted[lead:-1] if lead and wanted[-1] == "*" else []
+        return bool(options) and words[:lead] == wanted[:lead] and all(o[0] == "-" and o in words for o in options)
 
 
 def hides(denied: Iterable[Rule], path: Path) -> bool:
@@ -94,19 +149,15 @@ class _Denied(Struct, frozen=True):
 def denied_paths(deny: Sequence[Rule], root: Path, project: Path) -> tuple[_PathTest, _PathTest, tuple[Path, ...]]:
     """For a run in `root`: what it may not read, what it may not change, and where all of that lies."""
     unreadable = tuple(rule for rule in deny if rule.roots and rule.tool == "Read")
-    unwritable = tuple(rule for rule in deny if rule.roots and rule.tool in ("Edit", "Write"))
-    reading, writing = (
-        _Denied(rules, root, project) if rules else nothing_denied for rules in (unreadable, unwritable)
-    )
+    unwritable = tuple(rule for rule in deny if rule.roots and rule.tool in _AGAINST_CHANGES)
+    reading, writing = (_Denied(each, root, project) if each else nothing_denied for each in (unreadable, unwritable))
     return reading, writing, tuple(dict.fromkeys(rule.roots[-1] for rule in unreadable + unwritable))
 
 
 def parse_rule(text: object, source: str, base: Path, folder: Path) -> Rule:
-    if not isinstance(text, str) or not (form := _FORM.fullmatch(text.strip())):
+    if not isinstance(text, str) or "\0" in text or not (form := _FORM.fullmatch(text.strip())):
         raise SythoriaError("a rule is Tool or Tool(pattern)")
     pattern = (form[2] or "").strip()
-    if "\0" in pattern:
-        raise SythoriaError("it holds a NUL character")
     rule = Rule(form[0], source, spelled_right(form[1]), "" if pattern == "*" else pattern, base, folder)
     if not rule.pattern or not any(is_named(tool, rule.tool) for tool in _ON_PATHS["Read"]):
         return rule
@@ -114,23 +165,20 @@ def parse_rule(text: object, source: str, base: Path, folder: Path) -> Rule:
     return replace(rule, roots=tuple(dict.fromkeys((root, Path(os.path.realpath(root))))))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _path_pattern(pattern: str, base: Path, folder: Path, home: str) -> tuple[Path, Path, _NameTest]:
+    """Where it starts, how far it leads without wildcards, and the test of a path from its start."""
     starts = {"//": Path(folder.anchor), "~/": Path(os.path.realpath(home)), "/": base, "./": folder}
-    prefix = next((each for each in starts if pattern.startswith(each)), "")
-    start, rest = starts.get(prefix, folder), pattern[len(prefix) :].rstrip("/")
+    # One slash means the project, but people also write it before the full path of something of their own.
+    full = {f"{each}/": each for each in (folder, Path(home)) if len(each.parts) > 2}
+    prefix = next((each for each in (*full, *starts) if pattern.startswith(each)), "")
+    start, rest = (full | starts).get(prefix, folder), pattern[len(prefix) :].rstrip("/")
     while rest.startswith("../"):
         start, rest = start.parent, rest[3:]
-    if not prefix and "/" not in rest.removesuffix("/**"):
+    if not prefix and not pattern.startswith("../") and "/" not in rest.removesuffix("/**"):
         rest = f"**/{rest}"
     tests = [glob_matcher(each) for each in {rest, f"{rest}/**", rest.removesuffix("/**")}]
-    fixed = split_glob(f"{rest}/")[0]
-    return start, start / fixed, lambda path: any(test(path) for test in tests)
-
-
-def _like(text: str, pattern: str) -> bool:
-    """Only `*` is special."""
-    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))
+    return start, start / split_glob(f"{rest}/")[0], lambda path: any(test(path) for test in tests)
 
 
 def _host(url: str) -> str:
@@ -138,27 +186,3 @@ def _host(url: str) -> str:
         return (urlsplit(url.strip()).hostname or "").rstrip(".")
     except ValueError:
         return ""
-
-
-@lru_cache(maxsize=4)  # each rule asks about the same line
-def _commands(line: str) -> list[list[str]]:
-    """With the commands that wrappers such as `sudo` and `timeout` run."""
-    found = simple_commands(line)
-    wrapping = [words for words in found if words[0].rpartition("/")[2] in _WRAPPERS]
-    return found + [words[start:] for words in wrapping for start in range(1, min(len(words), _MOST_WRAPPED))]
-
-
-def _spellings(line: str) -> Iterator[str]:
-    yield " ".join(line.split())
-    for program, *rest in _commands(line):
-        yield " ".join([program, *rest])
-        yield " ".join([program.rpartition("/")[2], *rest])
-
-
-def _files_read(line: str, folder: Path) -> Iterator[Path]:
-    for program, *rest in _commands(line):
-        if program == "cd" and rest:
-            folder = folder / os.path.expanduser(rest[-1])
-        elif program.rpartition("/")[2] in _READERS:
-            named = (folder / os.path.expanduser(word) for word in rest)
-            yield from (Path(os.path.abspath(path)) for path in named if "*" in path.name or os.path.lexists(path))

@@ -10,8 +10,11 @@ from msgspec.structs import replace
 from sythoria_tui.config.known_secrets import KnownSecrets
 from sythoria_tui.config.setup import Setup, read_named, read_setup
 from sythoria_tui.config.trust import Runnable, fingerprint, save_trust, saved_trust
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.settings import McpServer, Settings
 
+_MOST_NAMED = 5
+_DECLINED = "declined:"  # before a fingerprint
 _LISTING_SECONDS = 3  # completion asks at each key
 
 
@@ -30,6 +33,9 @@ class Trust:
     def covers(self, project: Path, mark: str) -> bool:
         return mark in self._saved.get(project, ()) or mark in self._until_exit.get(project, ())
 
+    def was_declined(self, project: Path, mark: str) -> bool:
+        return self.covers(project, _DECLINED + mark)
+
     def waiting(self, project: Path, setup: Setup) -> dict[Runnable, str]:
         return {each: mark for each, mark in setup.runnables.items() if not self.covers(project, mark)}
 
@@ -38,6 +44,10 @@ class Trust:
         if not self._saved.get(project) and not self._until_exit.get(project):
             return False
         return self.covers(project, await asyncio.to_thread(fingerprint, runnable, project_dir))
+
+    async def decline(self, project: Path, marks: Iterable[str]) -> None:
+        """Nothing is trusted any more, and calls no longer ask on behalf of these guards."""
+        await self.save(project, (_DECLINED + mark for mark in marks))
 
     def lend(self, project: Path, marks: Iterable[str]) -> None:
         """For this process alone."""
@@ -70,8 +80,11 @@ class Setups:
         return self._read.get(project) or await self.refresh(project)
 
     async def refresh(self, project: Path) -> Setup:
-        """Runs get it from here on."""
-        setup = self._read[project] = await self.read(project)
+        """Runs get it from here on. While a guard is broken this raises, and those at work keep the last good one."""
+        setup = await self.read(project)
+        if setup.broken_guards:
+            raise SythoriaError("\n".join([*setup.broken_guards[:_MOST_NAMED], "Mend that, and try again."]))
+        self._read[project] = setup
         self._servers.clear()
         return setup
 
@@ -81,7 +94,7 @@ class Setups:
         def read() -> Setup:
             if self._settings.user_setup:
                 self.trust.load(project)
-            setup = read_setup(project, self._settings)
+            setup = read_setup(project, self._settings, self.known(project))
             shadowed = (each for each in setup.skills.values() if each.for_user and each.name in self.taken_names)
             clashes = (f"/{each.name} runs our own command. Rename {each.source} to call it up." for each in shadowed)
             return replace(setup, problems=(*setup.problems, *clashes))
@@ -104,7 +117,7 @@ class Setups:
         """The skills, commands and agents, as they were a moment ago at most."""
         seen = self._listings.get(project)
         if self._settings.user_setup and (not seen or time.monotonic() - seen[0] > _LISTING_SECONDS):
-            named = await asyncio.to_thread(read_named, project, self._settings, [])
+            named = await asyncio.to_thread(read_named, project, self._settings)
             self._listings[project] = time.monotonic(), named
         return self.listed(project)
 

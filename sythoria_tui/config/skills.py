@@ -2,11 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sythoria_tui.config.plugins import InstalledPlugin
 from sythoria_tui.config.templates import inline_commands
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
@@ -16,6 +19,7 @@ from sythoria_tui.workspace.files.text import folded
 from sythoria_tui.workspace.setup.front_matter import Document
 from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
+T = TypeVar("T")
 NAME = re.compile(r"\w[\w.:-]{0,127}")
 _CALL = re.compile(rf"\s*[:/]({NAME.pattern})(?:\s|\Z)")
 _LONGEST_DESCRIPTION = 1024
@@ -34,6 +38,7 @@ class Skill(Struct, frozen=True):
     argument_names: tuple[str, ...]
     for_model: bool
     for_user: bool
+    plugin: InstalledPlugin | None = None
 
     @property
     def source(self) -> str:
@@ -52,16 +57,20 @@ class Skill(Struct, frozen=True):
         return Runnable(f"Inline shell of /{self.name}", self.source, shown, line, folder) if shown else None
 
 
-def read_skills(places: Sequence[Place], problems: list[str]) -> dict[str, Skill]:
+def read_skills(places: Sequence[Place], plugins: Sequence[InstalledPlugin], problems: list[str]) -> dict[str, Skill]:
     """By name. The nearer place wins a clash, and within a place a skill wins over a command."""
     found: dict[str, Skill] = {}
-    for place in places:
-        for path, name, is_command in _files(place, problems):
+    for place, plugin in (*((place, None) for place in places), *((each.place, each) for each in plugins)):
+        for path, name, is_command in _files(place, plugin, problems):
             try:
                 skill = _skill(place, path, name, is_command)
             except SythoriaError as error:
                 problems.append(skipped(place.name(path), error))
                 continue
+            if plugin:
+                skill = replace(
+                    skill, name=f"{plugin.name}:{skill.name.removeprefix(f'{plugin.name}:')}", plugin=plugin
+                )
             first = found.setdefault(skill.name, skill)
             if (
                 first.place == place
@@ -79,26 +88,33 @@ def as_name(text: str) -> str:
     return "-".join(folded(text).split())
 
 
+def meant_by(name: str, known: Mapping[str, T]) -> T | None:
+    """`review` also finds the only `plugin:review`, and `plugin:review` a `review` that was installed by itself."""
+    name = as_name(name).lstrip("/")
+    longer = [each for each in known if each.partition(":")[2] == name]
+    return known.get(name) or known.get(longer[0] if len(longer) == 1 else name.partition(":")[2])
+
+
 def called_by(text: str) -> tuple[str, str]:
     """The name that a message starts with after / or :, if any, and its arguments."""
     found = _CALL.match(text)
     return (as_name(found[1]), text[found.end() :].strip()) if found else ("", "")
 
 
-def _files(place: Place, problems: list[str]) -> Iterator[tuple[Path, str, bool]]:
-    for kind in (".agents/skills", ".claude/skills", ".claude/commands"):
-        folder = place.folder / kind
+def _files(place: Place, plugin: InstalledPlugin | None, problems: list[str]) -> Iterator[tuple[Path, str, bool]]:
+    skills = plugin.paths("skills") if plugin else [place.folder / ".agents/skills", place.claude / "skills"]
+    for folder in (*skills, *(plugin.paths("commands") if plugin else [place.claude / "commands"])):
         try:
-            if kind.endswith("skills"):
-                yield from ((path, path.parent.name, False) for path in _skill_files(place, folder))
+            if folder in skills:
+                yield from ((path, path.parent.name, False) for path in _skill_files(place, folder, bool(plugin)))
             else:
                 for path in place.markdown_files(folder):
-                    yield path, ":".join(path.relative_to(folder).parts)[: -len(".md")], True
+                    yield path, ":".join(path.relative_to(folder).parts or [path.name])[: -len(".md")], True
         except SythoriaError as error:
             problems.append(skipped(f"The rest of {place.name(folder)}", error))
 
 
-def _skill_files(place: Place, top: Path) -> Iterator[Path]:
+def _skill_files(place: Place, top: Path, may_be_one: bool) -> Iterator[Path]:
     """A link that is broken or leaves the repository counts as a skill, so that reading names it."""
     pending, seen = [(top, 0)], set[str]()
     for count, (folder, depth) in enumerate(pending):
@@ -112,7 +128,7 @@ def _skill_files(place: Place, top: Path) -> Iterator[Path]:
                 yield folder / "SKILL.md"
                 continue
         names = names_in(folder)
-        if depth and (own := next((name for name in names if name.upper() == "SKILL.MD"), None)):
+        if (depth or may_be_one) and (own := next((name for name in names if name.upper() == "SKILL.MD"), None)):
             yield folder / own
         elif depth < _DEEPEST:
             seen.add(os.path.realpath(folder))

@@ -23,7 +23,7 @@ _SEPARATORS = re.compile(r"""[\s=,:;'"()]+""")
 _LARGEST_HASHED = 64 << 20
 _MOST_MATCHES = 200  # of one wildcard
 # What a hook or server writes must not count, or it would end its own trust by running.
-_WRITERS = {"touch", "tee", "mkdir", "rm", "test"}
+_WRITERS = {">", "touch", "tee", "mkdir", "rm", "test"}
 _RECORDS = (".log", ".jsonl", ".db", ".sqlite", ".sqlite3")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".lua")
 _RUN_FROM = {

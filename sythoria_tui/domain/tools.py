@@ -120,6 +120,7 @@ class Tool:
     run: Callable[[Any, ToolContext], Awaitable[ToolOutput | str]]
     preview: Callable[[Any, ToolContext], Awaitable[Preview]] | None = None
     _: KW_ONLY
+    full_name: str = ""  # for the user's rules and hooks, where `name` had to be changed to suit the providers
     alone: bool = False  # no call runs beside it, which always holds for one that writes or executes
     delegates: bool = False
     optional: bool = False  # left out in a small window

@@ -1,7 +1,7 @@
 """The parent of a command, as a program of its own: `keeper.py OWNER REPORT PROGRAM [ARGUMENT...]`.
 
 It ends all that the program started when the program ends, when it is told to stop, and when the process OWNER dies.
-On Linux it adopts orphans, so that no process can detach itself. To the descriptor REPORT, unless that is -1, it
+On Linux it adopts orphans, so that no process can detach itself. To the descriptor REPORT, unless that is negative, it
 writes the program's exit code, and whether anything was left running. Every command starts it, so it imports little.
 """
 
@@ -12,6 +12,7 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER = 36
+_RELEASING = -2  # as REPORT: what a program that ends by itself has left running goes on
 _OWNER_SECONDS = 0.25
 _LINGER_SECONDS = 0.2  # for the `tee` in `command > >(tee log)`
 _GRACE_SECONDS = 0.5
@@ -150,7 +151,7 @@ def main(owner: int, report: int, program: list[str]) -> None:
     family = _Family(program)
     os.closerange(0, 3)  # whoever talks to the program must see its own streams close
     family.wait_for_leader(owner)
-    left_processes = family.end()
+    left_processes = (report == _RELEASING and family.code is not None) or family.end()
     code = -signal.SIGKILL if family.code is None else family.code
     if report >= 0:
         os.write(report, b"%d %d" % (code, left_processes))

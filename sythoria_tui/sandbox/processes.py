@@ -13,6 +13,7 @@ from sythoria_tui.domain.confinement import Launch
 KEEPER = str(Path(__file__).with_name("keeper.py"))
 # The interpreter itself and none of its packages, as those of a virtual environment may lie in the project.
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+RELEASING = -2  # as `report`: what the program leaves running when it ends by itself goes on
 
 
 def guarded(program: Sequence[str], report: int = -1) -> list[str]:

@@ -12,17 +12,19 @@ def box(tmp_path):
     return box
 
 
-async def test_the_first_file_of_each_folder_loads_from_the_users_down_to_the_deepest(box):
+async def test_each_folders_files_load_once_from_the_users_down_to_the_deepest(box):
     Toolbox(config_folder()).put("AGENTS.md", "user")
     box.put("../AGENTS.md", "above the repository")
     box.put("AGENTS.md", "top")
-    box.put("CLAUDE.md", "second choice")
+    box.put("CLAUDE.md", "more")
+    box.put(".github/copilot-instructions.md", "last resort")
+    box.put("a/AGENTS.md", "middle\n")
     box.put("a/CLAUDE.md", "middle")
     box.put("a/b/.github/copilot-instructions.md", "deep")
     box.put("a/b/c/AGENTS.md", "below the working folder")
     loaded = await load_instructions(box.root / "a/b")
-    assert [file.text for file in loaded.files] == ["user", "top", "middle", "deep"]
-    assert (loaded.files[2].path, loaded.problems) == ("a/CLAUDE.md", ())
+    assert [file.text for file in loaded.files] == ["user", "top", "more", "middle\n", "deep"]
+    assert (loaded.files[3].path, loaded.problems) == ("a/AGENTS.md", ())
 
 
 async def test_outside_a_repository_only_the_folder_itself_counts(tmp_path):

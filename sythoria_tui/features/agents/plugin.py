@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.config.skills import as_name
+from sythoria_tui.config.skills import meant_by
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import LOCAL, ModelChoice
 from sythoria_tui.domain.records import RunSpec
@@ -26,22 +26,23 @@ class Agents(Plugin):
         chat = self._chat
         setups = chat.services.setups
         setup = await (setups.get if chat.record.state == "running" else setups.refresh)(Path(spec.project))
-        if not (agent := setup.agents.get(as_name(role))):
+        if not (agent := meant_by(role, setup.agents)):
             return spec
-        missing = (name for name in agent.skills if name not in setup.skills)
+        missing = (name for name in agent.skills if not meant_by(name, setup.skills))
         tell_once(chat, (f"{agent.source} names the skill {name}, which is not installed." for name in missing))
-        skills = [await expanded(setup.skills[name], "", chat, None) for name in agent.skills if name in setup.skills]
+        found = filter(None, (meant_by(name, setup.skills) for name in agent.skills))
+        skills = [await expanded(skill, "", chat, None) for skill in found]
+        known = await self._toolbox.known(chat, spec)
+        tools = [
+            name for name in spec.tools if not agent.read_only or name not in known or known[name].effect == "read"
+        ]
         return replace(
             spec,
             brief=chat.clean("\n\n".join([agent.prompt, *skills])),
-            tools=agent.narrowed(await self._reading(spec) if agent.read_only else spec.tools),
+            tools=agent.narrowed(tools, {name: tool.full_name for name, tool in known.items()}),
             model=await self._model(agent.model, spec.model),
             max_steps=min(spec.max_steps, agent.max_steps or spec.max_steps),
         )
-
-    async def _reading(self, spec: RunSpec) -> list[str]:
-        known = await self._toolbox.known(self._chat, spec)
-        return [name for name in spec.tools if name not in known or known[name].effect == "read"]
 
     async def _model(self, name: str, inherited: ModelChoice) -> ModelChoice:
         if not name or inherited.provider == LOCAL:  # there is room for one built-in model at a time

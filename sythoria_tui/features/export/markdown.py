@@ -19,7 +19,7 @@ def export(record: Conversation, entries: Sequence[Entry], wanted: Path) -> Path
             names = (wanted / f"sythoria-{record.id}{f'-{number}' * (number > 1)}.md" for number in count(1))
             path = next(name for name in names if not name.exists())
         with open(path, "x", encoding="utf-8") as file:
-            file.write(printable(f"# {record.title or record.id}\n\n{as_markdown(entries)}\n"))
+            file.write(printable(f"# {_literal(record.title or record.id)}\n\n{as_markdown(entries)}\n"))
     except (OSError, ValueError) as error:
         raise SythoriaError(
             f"Cannot export to {wanted}: {getattr(error, 'strerror', error)}. Give another path."
@@ -34,26 +34,44 @@ def as_markdown(entries: Sequence[Entry]) -> str:
 def _parts(entry: Entry) -> list[str]:
     match entry:
         case UserMessage():
-            files = (f"Attached {file.path}:\n\n{_fenced(file.text)}" for file in entry.attachments)
-            return ["## Pinned" if entry.pinned else "## User", entry.text, *files]
+            files = (f"Attached {_literal(file.path)}:\n\n{_fenced(file.text)}" for file in entry.attachments)
+            return ["## Pinned" if entry.pinned else "## User", _fenced(entry.text), *files]
         case AssistantMessage():
             return [
                 "## Assistant",
-                entry.text,
-                *(f"Call of {call.name}:\n\n{_fenced(call.arguments)}" for call in entry.calls),
+                _contained(entry.text),
+                *(f"Call of {_literal(call.name)}:\n\n{_fenced(call.arguments)}" for call in entry.calls),
             ]
         case ToolResult():
             return [
-                f"{'Error from' if entry.is_error else 'Result of'} {entry.tool}:",
+                f"{'Error from' if entry.is_error else 'Result of'} {_literal(entry.tool)}:",
                 _fenced(entry.diff or entry.text),
             ]
         case InboxItem():
-            return [f"## {entry.title}", _fenced(entry.text) if entry.kind == "command" else entry.text]
+            return [f"## {_literal(entry.title)}", (_contained if entry.kind == "report" else _fenced)(entry.text)]
         case NoteToUser():
-            return ["> " + entry.text.replace("\n", "\n> ")]
+            return ["\\\n".join(f"> {_literal(line)}" for line in entry.text.split("\n") if line.strip())]
     return []
 
 
+def _literal(text: str) -> str:
+    """One line in which nothing is markup."""
+    line = re.sub(r"[\\`*\[\]<>&#~|$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(text).split()))
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", line)
+
+
+def _contained(markdown: str) -> str:
+    """A model's Markdown stays Markdown, unless it holds HTML or an image, or would swallow what follows it."""
+    from markdown_it import MarkdownIt
+
+    markdown = printable(markdown)
+    tokens = MarkdownIt("commonmark").parse(f"{markdown}\n\n## End")
+    kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
+    is_plain = kinds.isdisjoint({"html_block", "html_inline", "image"}) and tokens[-1].type == "heading_close"
+    return markdown if is_plain else _fenced(markdown)
+
+
 def _fenced(text: str) -> str:
+    text = printable(text)
     fence = "`" * max((len(run) + 1 for run in re.findall("```+", text)), default=3)
     return f"{fence}\n{text.rstrip()}\n{fence}"

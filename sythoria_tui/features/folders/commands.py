@@ -13,8 +13,7 @@ _INIT = (
     "build and CI files and a little of the code, and any CLAUDE.md, .cursorrules or .github/copilot-instructions.md. "
     "Give the exact commands to build, lint and test, also for a single test; the layout in a few lines; and the "
     "conventions that the code does not make obvious. Write only what you have seen, in under 60 lines. If the file "
-    "exists, improve it and keep its rules. It is read instead of a CLAUDE.md, so import any with a plain line "
-    "`@CLAUDE.md`, without the backticks."
+    "exists, improve it and keep its rules. A CLAUDE.md is read too, so repeat nothing from it."
 )
 
 

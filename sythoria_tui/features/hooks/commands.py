@@ -7,12 +7,13 @@ from sythoria_tui.features.trust.commands import current_setup, report
 
 async def _hooks(session: Host, _: str) -> None:
     setup = await current_setup(session)
-    waiting = session.services.setups.trust.waiting(session.chat.project, setup)
+    trust, project = session.services.setups.trust, session.chat.project
+    waiting = trust.waiting(project, setup).items()
+    states = {each: "off" if trust.was_declined(project, mark) else "waits for :trust" for each, mark in waiting}
     lines = [
-        f"{hook.title} · {hook.source} · {'waits for :trust' if hook.runnable in waiting else 'on'}\n"
-        f"    {visible_controls(hook.command)}"
+        f"{hook.title} · {hook.source} · {states.get(hook.runnable, 'on')}\n    {visible_controls(hook.command)}"
         for hook in setup.hooks
-    ] or ["There are no hooks. They are read from .claude/settings.json and config.toml."]
+    ] or ["There are no hooks. They are read from .claude/settings.json, plugins and config.toml."]
     for verb, rules in (("Denied", setup.deny), ("Always asks", setup.ask)):
         lines += (f"{verb}: {rule.text} · {rule.source}" for rule in rules)
     report(session, lines, setup)

@@ -23,7 +23,8 @@ from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, FileChange, ToolOutput
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.hooks.replies import Reply
+from sythoria_tui.features.hooks.replies import Reply, about
+from sythoria_tui.features.hooks.results import replaced_by, response_of
 from sythoria_tui.features.hooks.runner import HookRunner
 from sythoria_tui.features.rules.plugin import attempt_of, plain_arguments
 from sythoria_tui.features.trust.plugin import tell_once
@@ -68,20 +69,35 @@ class Hooks(Plugin):
         return f"A hook stopped the work: {run.clean(self._halts[run.id])}" if run.id in self._halts else ""
 
     async def rewrite(self, call: Call) -> None:
-        inputs, replies = await self._fire_for_call(call, "PreToolUse", {})
+        hooks, waiting = await self._for_call(call, "PreToolUse")
+        for hook in (hook for hook in waiting if hook.is_guard):
+            call.insist_on_asking(about(hook, "guards this call, and waits for :trust. :trust off declines it."))
+        if not hooks:
+            return
+        inputs = await asyncio.to_thread(_inputs, call)
+        replies = [await self._fire_for_call(call, hooks, {"tool_input": given}) for given in inputs]
         reply = sum(replies, Reply())
         if reason := reply.objection or reply.halt:
             raise Denied(f"A hook blocked this call: {reason}")
         if reply.updated_input:
-            _update(call, [given | each.updated_input for given, each in zip(inputs, replies, strict=True)])
-        call.verdict = reply.verdict
+            _update(call, inputs, [each.updated_input or given for given, each in zip(inputs, replies, strict=True)])
+        if reply.verdict == "ask":
+            call.insist_on_asking(call.run.clean(reply.why_ask))
+        call.verdict = call.verdict or reply.verdict
 
     async def vet_output(self, call: Call, output: ToolOutput) -> ToolOutput:
-        if output.is_error or not _hooks(call.run, "PostToolUse", names_of(call.tool.name)):
+        if output.is_error or not (hooks := (await self._for_call(call, "PostToolUse"))[0]):
             return output
-        _, replies = await self._fire_for_call(call, "PostToolUse", {"tool_response": _response(call, output)})
-        if objection := sum(replies, Reply()).objection:
-            call.addenda.append(f"[A hook objects to the result. The call did run.]\n{objection}")
+        for given in await asyncio.to_thread(_inputs, call):
+            pending = hooks
+            while pending:  # where several replace the result, each gets what the one before it left
+                fields = {"tool_input": given, "tool_response": response_of(call, output)}
+                reply = await self._fire_for_call(call, pending, fields)
+                if reply.objection:
+                    call.addenda.append(f"[A hook objects to the result. The call did run.]\n{reply.objection}")
+                if reply.new_outputs:
+                    output = replaced_by(reply.new_outputs[0][1], call, output)
+                pending = [hook for hook, _ in reply.new_outputs[1:]]
         if await asyncio.to_thread(_has_changed, output.change):
             call.addenda.append("[A hook then changed the file. Read it again before you edit those lines.]")
         return output
@@ -97,14 +113,15 @@ class Hooks(Plugin):
         reply = await self._fire(run, event, names, fields)
         if reply.halt:
             await run.remark(f"A {event} hook: {run.clean(reply.halt)}")
-        if reply.halt or not reply.objection:
+        objection = "\n".join(filter(None, [reply.objection, reply.context]))
+        if reply.halt or not objection:
             return ""
         self._continuations[run.id] += 1
         if self._continuations[run.id] > _MOST_CONTINUATIONS:
-            self._halts[run.id] = f"it still objects after {_MOST_CONTINUATIONS} more tries. {reply.objection}"
+            self._halts[run.id] = f"it still objects after {_MOST_CONTINUATIONS} more tries. {objection}"
         else:
-            await run.remark(f"A {event} hook sent the model on: {one_line(run.clean(reply.objection), 200)}")
-        return f"[A hook does not let you stop yet]\n{reply.objection}"
+            await run.remark(f"A {event} hook sent the model on: {one_line(run.clean(objection), 200)}")
+        return f"[A hook does not let you stop yet]\n{objection}"
 
     async def compacting(self, run: Run, manual: bool, focus: str) -> None:
         trigger = "manual" if manual else "auto"
@@ -139,26 +156,24 @@ class Hooks(Plugin):
     async def _fire(self, run: Run, event: str, names: Sequence[str], fields: Mapping[str, Any]) -> Reply:
         return await self._runner.run(run, await self._runner.trusted(run, _hooks(run, event, names)), fields)
 
-    async def _fire_for_call(self, call: Call, event: str, fields: Mapping[str, Any]) -> tuple[_Inputs, list[Reply]]:
-        """Each `tool_input` that the call stands for, and the hooks' reply to it."""
-        run, names = call.run, names_of(call.tool.name)
-        if call.origin == "goal" or not (hooks := _hooks(run, event, names)):
-            return [], []
+    async def _for_call(self, call: Call, event: str) -> tuple[list[Hook], list[Hook]]:
+        """The hooks that match it: those that may run, and those that wait for trust."""
+        hooks = [] if call.origin == "goal" else _hooks(call.run, event, names_of(call.tool.name, call.tool.full_name))
 
-        def prepare() -> tuple[list[Hook], _Inputs]:
+        def narrowed() -> list[Hook]:
             attempt = attempt_of(call)
-            return [hook for hook in hooks if not hook.condition or hook.condition.covers(attempt)], _inputs(call)
+            return [hook for hook in hooks if not hook.condition or hook.condition.covers(attempt)]
 
-        hooks, inputs = await asyncio.to_thread(prepare)
-        hooks = await self._runner.trusted(run, hooks)
-        fields = {"tool_name": names[0], "tool_use_id": call.reporter.id, **fields}
-        replies = [await self._runner.run(run, hooks, {**fields, "tool_input": given}) for given in inputs]
-        reply = sum(replies, Reply())
+        return await self._runner.sorted_by_trust(call.run, await asyncio.to_thread(narrowed) if hooks else [])
+
+    async def _fire_for_call(self, call: Call, hooks: list[Hook], fields: Mapping[str, Any]) -> Reply:
+        name = names_of(call.tool.name, call.tool.full_name)[0]
+        reply = await self._runner.run(call.run, hooks, {"tool_name": name, "tool_use_id": call.reporter.id, **fields})
         if reply.halt:
-            self._halts[run.id] = reply.halt
+            self._halts[call.run.id] = reply.halt
         if reply.context:
             call.addenda.append(f"[From a hook]\n{reply.context}")
-        return inputs, replies
+        return reply
 
 
 def _hooks(run: Run, event: str, names: Sequence[str]) -> list[Hook]:
@@ -177,28 +192,24 @@ def _inputs(call: Call) -> _Inputs:
     return to_claude(call.tool.name, arguments)
 
 
-def _update(call: Call, inputs: _Inputs) -> None:
-    given = from_claude(call.tool.name, inputs) if isinstance(call.arguments, Arguments) else inputs[0]
+def _update(call: Call, inputs: _Inputs, updates: _Inputs) -> None:
+    """An update replaces the input. One that lacks a required argument can only be meant as a change to it."""
+
+    def parsed(each: _Inputs) -> Any:
+        given = from_claude(call.tool.name, each) if isinstance(call.arguments, Arguments) else each[0]
+        return arguments_for(call.tool, msgspec.json.encode(given).decode())[0]
+
     try:
-        arguments, _ = arguments_for(call.tool, msgspec.json.encode(given).decode())
+        try:
+            arguments = parsed(updates)
+        except (ToolError, KeyError):
+            arguments = parsed([given | update for given, update in zip(inputs, updates, strict=True)])
     except ToolError as error:
         raise ToolError(f"Not run: a hook's updatedInput does not fit this tool. {error}") from error
     if arguments != call.arguments:
         before, call.arguments = plain_arguments(call), arguments
         changed = {name: value for name, value in plain_arguments(call).items() if value != before.get(name)}
         call.addenda.append(f"[A hook changed the arguments: {one_line(msgspec.json.encode(changed).decode(), 400)}]")
-
-
-def _response(call: Call, output: ToolOutput) -> dict[str, Any]:
-    text = call.run.clean(output.text)
-    if call.scope.kind == "command":
-        return {
-            "stdout": (text if output.is_error else text.removesuffix(call.run.clean(output.advice))).rstrip("\n"),
-            "stderr": "",
-            "interrupted": False,
-        }
-    path = {"filePath": str(call.context.root / output.path)} if output.path else {}
-    return {**path, "success": True, "content": text}
 
 
 def _has_changed(change: FileChange | None) -> bool:

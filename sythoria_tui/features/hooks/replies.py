@@ -13,7 +13,11 @@ from sythoria_tui.tools.filters import Answer
 _LONGEST_TEXT = 10_000
 _BLOCKING_CODE = 2
 _OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
-_DECISION = re.compile(r'"(?:decision|permissionDecision)"\s*:')  # after other text it is lost, and that must be said
+_DID_NOT_RUN = 126  # and above, from the shell
+_DECISION = re.compile(r'"(?:decision|permissionDecision)"\s*:')
+_REPLACES = re.compile(r'"updated(?:MCP)?ToolOutput"\s*:')
+_NO_REASON = "No reason was given."
+_WITHHELD = "[The call ran, but a hook withheld its result.]"
 
 
 class _Specific(Struct, rename="camel"):
@@ -21,6 +25,8 @@ class _Specific(Struct, rename="camel"):
     permission_decision_reason: str | None = None
     updated_input: dict[str, Any] | None = None
     additional_context: object = None
+    updated_tool_output: object = None
+    updated_mcp_output: object = msgspec.field(default=None, name="updatedMCPToolOutput")
 
 
 class _Output(Struct, rename="camel"):
@@ -37,7 +43,9 @@ class Reply(Struct, frozen=True):
 
     objection: str = ""  # why it blocks
     verdict: Literal["allow", "ask"] | None = None
-    updated_input: dict[str, Any] = {}
+    why_ask: str = ""
+    updated_input: dict[str, Any] | None = None
+    new_outputs: tuple[tuple[Hook, object], ...] = ()  # what each hook puts in the result's place
     context: str = ""  # for the model
     halt: str = ""  # why the whole turn ends
     messages: tuple[str, ...] = ()  # for the user
@@ -47,7 +55,9 @@ class Reply(Struct, frozen=True):
         return Reply(
             objection=_joined(self.objection, other.objection),
             verdict="ask" if "ask" in (self.verdict, other.verdict) else self.verdict or other.verdict,
-            updated_input=self.updated_input | other.updated_input,
+            why_ask=_joined(self.why_ask, other.why_ask),
+            updated_input=self.updated_input if other.updated_input is None else other.updated_input,
+            new_outputs=self.new_outputs + other.new_outputs,
             context=_joined(self.context, other.context),
             halt=_joined(self.halt, other.halt),
             messages=self.messages + other.messages,
@@ -55,39 +65,59 @@ class Reply(Struct, frozen=True):
         )
 
 
-def fault(hook: Hook, what: str) -> Reply:
-    return Reply(faults=(f"The {hook.event} hook “{one_line(hook.command, 60)}” in {hook.source} {what}",))
+def about(hook: Hook, what: str) -> str:
+    return f"The {hook.event} hook “{one_line(hook.command or hook.kind, 60)}” in {hook.source} {what}"
+
+
+def silence(hook: Hook, what: str) -> Reply:
+    """It gave no answer. A guard's silence is no consent."""
+    if hook.is_guard:
+        return Reply(verdict="ask", why_ask=about(hook, what), faults=(about(hook, f"{what} Its calls ask instead."),))
+    return Reply(faults=(about(hook, what),))
 
 
 def reply_of(hook: Hook, answer: Answer) -> Reply:
+    """JSON counts at any exit code."""
     if answer.code is None:
-        return fault(hook, f"was stopped after {hook.timeout:g} s, its timeout, and has no effect.")
-    if answer.code == _BLOCKING_CODE:
-        return Reply(objection=_text(answer.err) or _parsed(hook, answer.out).objection or "No reason was given.")
-    if answer.code:
-        last = one_line(answer.err.strip().rpartition("\n")[2], 200)
-        return fault(hook, f"failed with exit code {answer.code}, which blocks nothing. {last}".strip())
-    return _parsed(hook, answer.out)
-
-
-def _parsed(hook: Hook, out: str) -> Reply:
-    plain = Reply(context=_text(out) if hook.event in _OUTPUT_IS_CONTEXT else "")
-    if not out.lstrip().startswith("{") and not _DECISION.search(out):
-        return plain
+        return silence(hook, f"was stopped after {hook.timeout:g} s, its timeout.")
+    is_context = hook.event in _OUTPUT_IS_CONTEXT and not answer.code
+    plain = Reply(context=_text(answer.out) if is_context else "")
     try:
-        output = msgspec.json.decode(out, type=_Output)
+        reply = _parsed(hook, answer.out)
     except (msgspec.DecodeError, RecursionError) as error:
-        return plain if plain.context else fault(hook, f"printed JSON that cannot be used: {one_line(str(error))}.")
+        reply = plain if plain.context else silence(hook, f"printed JSON that cannot be used: {one_line(str(error))}.")
+        if _REPLACES.search(answer.out):
+            reply += Reply(new_outputs=((hook, _WITHHELD),))
+    if answer.code == _BLOCKING_CODE:
+        said = (reply.objection if reply else "") or _text(answer.out * hook.wakes)
+        return Reply(objection=_text(answer.err) or said or _NO_REASON, new_outputs=reply.new_outputs if reply else ())
+    if reply or not answer.code:
+        return reply or plain
+    last = one_line(answer.err.strip().rpartition("\n")[2], 200)
+    if answer.code >= _DID_NOT_RUN or answer.code < 0:
+        return silence(hook, f"could not run, or was killed (exit code {answer.code}). {last}".strip())
+    return Reply(faults=(about(hook, f"failed with exit code {answer.code}, which blocks nothing. {last}".strip()),))
+
+
+def _parsed(hook: Hook, out: str) -> Reply | None:
+    """None for plain text."""
+    if not out.lstrip().startswith("{"):
+        if not _DECISION.search(out) and not _REPLACES.search(out):
+            return None
+        out = out[out.find("\n{") + 1 :]  # a shell's profile or the script itself may have printed first
+    output = msgspec.json.decode(out, type=_Output)
     specific = output.hook_specific_output or _Specific()
     decision = (specific.permission_decision or output.decision or "").lower()
-    reason = _text(specific.permission_decision_reason or output.reason or "") or "No reason was given."
-    halt = _text(output.stop_reason or "") or "No reason was given."
+    reason = _text(specific.permission_decision_reason or output.reason or "")
+    new_outputs = (each for each in (specific.updated_tool_output, specific.updated_mcp_output) if each is not None)
     return Reply(
-        objection=reason if decision in ("deny", "block") else "",
+        objection=(reason or _NO_REASON) if decision in ("deny", "block") else "",
         verdict="allow" if decision in ("allow", "approve") else "ask" if decision == "ask" else None,
-        updated_input=specific.updated_input or {},
+        why_ask=about(hook, f"asks first. {reason}".strip()) if decision == "ask" else "",
+        updated_input=specific.updated_input or None,
+        new_outputs=tuple((hook, each) for each in new_outputs)[:1],
         context=_text(str(specific.additional_context or "")),
-        halt=halt if output.goes_on is False else "",
+        halt=(_text(output.stop_reason or "") or _NO_REASON) if output.goes_on is False else "",
         messages=(_text(output.system_message),) if output.system_message else (),
     )
 
@@ -96,7 +126,8 @@ def _text(text: str) -> str:
     text = printable(text).strip()
     if len(text) <= _LONGEST_TEXT:
         return text
-    return f"{text[:_LONGEST_TEXT]}\n[{len(text) - _LONGEST_TEXT:,} more characters of the hook's output were not kept]"
+    kept = re.sub(r"(?<=\s)\S{1,200}\Z", "", text[:_LONGEST_TEXT])  # half of a secret would pass the filter
+    return f"{kept}\n[{len(text) - len(kept):,} more characters of the hook's output were not kept]"
 
 
 def _joined(first: str, second: str) -> str:

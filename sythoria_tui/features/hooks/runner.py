@@ -1,7 +1,7 @@
 """Running the hooks of one event, side by side."""
 
 import asyncio
-import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,18 @@ from typing import Any
 from sythoria_tui.agent.run import Run
 from sythoria_tui.config.hooks import Hook
 from sythoria_tui.config.trust import fingerprint
+from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.events import Notice
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import stop
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.hooks.replies import Reply, fault, reply_of
-from sythoria_tui.features.hooks.transcript_file import HookTranscripts
+from sythoria_tui.features.hooks.replies import Reply, about, reply_of, silence
+from sythoria_tui.features.hooks.transcript_file import HookTranscripts, compact
 from sythoria_tui.features.trust.plugin import ask_for_trust, tell_once
 from sythoria_tui.tools.filters import in_shell, run_filter
 from sythoria_tui.tools.running import command_environment
+from sythoria_tui.workspace.files.whole import explained
 
 _MOST_AT_ONCE = 16
 _LAST_SECONDS = 2  # that hooks which nothing waits for still get when the conversation is left
@@ -32,23 +34,33 @@ class HookRunner:
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def trusted(self, run: Run, hooks: Iterable[Hook]) -> list[Hook]:
-        """Each command once. The user hears of one that has changed since it was trusted."""
-        trust, project, kept = run.services.setups.trust, run.project, dict[tuple[str, Path], Hook]()
+        return (await self.sorted_by_trust(run, hooks))[0]
+
+    async def sorted_by_trust(self, run: Run, hooks: Iterable[Hook]) -> tuple[list[Hook], list[Hook]]:
+        """Those that may run, each command once, and those that the user has neither trusted nor declined."""
+        setups, project = run.services.setups, run.project
+        trust, kept, waiting = setups.trust, dict[tuple[object, ...], Hook](), []
         for hook in hooks:
             runnable = hook.runnable.moved(project, Path(run.spec.folder))
+            mark = setups.known(project).runnables.get(hook.runnable, "")
             if not hook.needs_trust or await trust.may_run(project, runnable, hook.folder):
-                kept.setdefault((hook.command, hook.folder), hook)
-            elif trust.covers(project, run.services.setups.known(project).runnables.get(hook.runnable, "")):
-                tell_once(run, fault(hook, "is skipped: a file that it names has changed since :trust.").faults)
-                await ask_for_trust(run, {runnable: await asyncio.to_thread(fingerprint, runnable, hook.folder)})
-        return list(kept.values())
+                if hook.kind == "command":
+                    kept.setdefault((hook.command, hook.folder, hook.variables), hook)
+                else:
+                    tell_once(run, [about(hook, "is skipped: only hooks of type 'command' are run.")])
+            elif not trust.was_declined(project, mark):
+                waiting.append(hook)
+                if trust.covers(project, mark):
+                    tell_once(run, [about(hook, "does not run: a file that it names has changed since :trust.")])
+                    await ask_for_trust(run, {runnable: await asyncio.to_thread(fingerprint, runnable, hook.folder)})
+        return list(kept.values()), waiting
 
     async def run(self, run: Run, hooks: Sequence[Hook], fields: Mapping[str, Any]) -> Reply:
         """The hooks are trusted ones of one event."""
         if not hooks:
             return Reply()
-        data = json.dumps({**await self._common(run), "hook_event_name": hooks[0].event, **fields}).encode()
-        if detached := [hook for hook in hooks if hook.detached]:
+        data = compact({**await self._common(run), "hook_event_name": hooks[0].event, **fields})
+        for detached in (hook for hook in hooks if hook.detached):
             self._detached.add(task := asyncio.create_task(self._unattended(run, detached, data)))
             task.add_done_callback(self._detached.discard)
         if not (awaited := [hook for hook in hooks if not hook.detached]):
@@ -82,11 +94,14 @@ class HookRunner:
             common.update(agent_id=run.id, agent_type=run.record.title, agent_transcript_path=await transcript(run))
         return common
 
-    async def _unattended(self, run: Run, hooks: Sequence[Hook], data: bytes) -> None:
+    async def _unattended(self, run: Run, hook: Hook, data: bytes) -> None:
+        """What it has for the model comes with the next step."""
         try:
-            await self._all(run, hooks, data)
+            reply = await self._all(run, [hook], data)
+            if text := "\n".join(filter(None, [reply.objection * hook.wakes, reply.context])):
+                await run.post(InboxItem(kind="event", title=f"From a {hook.event} hook", text=text))
         except SythoriaError as error:
-            tell_once(run, [f"A {hooks[0].event} hook was not run. {error}"])
+            tell_once(run, [f"A {hook.event} hook was not run. {error}"])
 
     async def _all(self, run: Run, hooks: Sequence[Hook], data: bytes) -> Reply:
         async with self._checkpoints.covering(run):
@@ -99,13 +114,18 @@ class HookRunner:
     async def _one(self, run: Run, hook: Hook, data: bytes) -> Reply:
         folder = hook.runnable.moved(run.project, Path(run.spec.folder)).folder
         environment = command_environment(run.tool_context(), folder) | {"CLAUDE_PROJECT_DIR": str(hook.folder)}
+        environment.update(hook.variables)
         try:
+            if kept := dict(hook.variables).get("CLAUDE_PLUGIN_DATA"):
+                with explained(f"make {kept}"):
+                    await asyncio.to_thread(os.makedirs, kept, exist_ok=True)
             async with self._slots:
                 reply = reply_of(
-                    hook, await run_filter(in_shell(hook.command), data, folder, environment, hook.timeout)
+                    hook,
+                    await run_filter(in_shell(hook.command), data, folder, environment, hook.timeout, is_hook=True),
                 )
         except ToolError as error:
-            reply = fault(hook, f"did not start. {error}")
+            reply = silence(hook, f"did not start. {error}")
         tell_once(run, reply.faults)
         for message in reply.messages:
             run.services.emit(Notice(run.clean(f"{hook.event} hook: {message}")))

@@ -15,6 +15,11 @@ from sythoria_tui.domain.entries import AssistantMessage, Entry, ToolResult, Use
 from sythoria_tui.domain.model import ToolCall
 
 
+def compact(value: object) -> bytes:
+    """JSON as Claude Code spells it, since scripts match it as text."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
 class HookTranscripts:
     """They lie in a private temporary folder, for as long as the conversation is open."""
 
@@ -28,8 +33,8 @@ class HookTranscripts:
         with self._lock, suppress(OSError):
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="sythoria-", ignore_cleanup_errors=True)
             path, new = Path(self._folder.name, f"{run}.jsonl"), entries[self._written.get(run, 0) :]
-            with path.open("a", encoding="utf-8") as file:
-                file.writelines(f"{json.dumps(line)}\n" for entry in new if (line := _line(entry)))
+            with path.open("ab") as file:
+                file.writelines(compact(line) + b"\n" for entry in new if (line := _line(entry)))
             self._written[run] = self._written.get(run, 0) + len(new)
             return str(path)
         return ""

@@ -1,15 +1,18 @@
 """Skills and commands in a conversation: calling them up, and keeping those in use."""
 
+import re
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
-from sythoria_tui.config.skills import Skill, as_name, called_by
+from sythoria_tui.config.skills import Skill, called_by, meant_by
+from sythoria_tui.config.templates import inline_commands, takes_arguments
 from sythoria_tui.context.shorten import ends
 from sythoria_tui.domain.entries import Entry, NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.errors import ToolError
@@ -22,14 +25,24 @@ from sythoria_tui.tools.ranking import ranked
 _NAME = "skill"
 _CALLED_UP = "[The user's message calls up this. Do as it says.]\n"
 _FOUND_AT_ONCE = 8
+_PLAIN_WORDS = re.compile(r"""(?:["']?[\w#](?:[\w#:,@-]|[./](?=\w))*+["']?(?:\s+|\Z))*+""")  # no option or other folder
+_RUNS_ITS_ARGUMENTS = re.compile(
+    r"""(?:^|[;&|(\n])\s*["']?\$(?!\{?CLAUDE_)|\b(?:eval|xargs|exec|env)\b|\s-[a-z]*[ce]\s"""
+)
 _MOST_KEPT = 5  # through a compaction: the latest
 _LONGEST_KEPT = 20_000  # characters
 
 
 class _Load(Arguments, frozen=True):
-    ALIASES: ClassVar = dict.fromkeys(("skill", "skill_name", "query", "keywords"), "name")
+    ALIASES: ClassVar = {**dict.fromkeys(("skill", "skill_name", "query", "keywords"), "name"), "arguments": "args"}
 
     name: str
+    args: str = ""
+
+    @classmethod
+    def reshaped(cls, given: dict[str, Any]) -> dict[str, Any]:
+        args = given.get("args") or ""
+        return given | {"args": shlex.join(map(str, args)) if isinstance(args, list) else str(args)}
 
 
 @dataclass
@@ -78,7 +91,7 @@ class Skills(Plugin):
 
     async def user_says(self, text: str) -> str:
         chat, (name, arguments) = self._chat, called_by(text)
-        skill = chat.services.setups.known(chat.project).skills.get(name)
+        skill = meant_by(name, chat.services.setups.known(chat.project).skills) if name else None
         return (
             _CALLED_UP + await expanded(skill, arguments, chat, self._checkpoints) if skill and skill.for_user else ""
         )
@@ -88,8 +101,21 @@ class Skills(Plugin):
         if skills := run.services.setups.known(run.project).skills:
             names = {name for each in run.lineage() for name in self._used_by(each).skills}
             names.update(frame["name"] for frame in FRAME.finditer(run.spec.brief))
-            folders = (skills[name].folder for name in sorted(names) if name in skills and not skills[name].is_command)
+            if command := FRAME.match(self._used_by(self._chat).command):
+                names.add(command["name"])
+            used = [skills[name] for name in sorted(names) if name in skills]
+            folders = [skill.folder for skill in used if not skill.is_command]
+            folders += (skill.plugin.real_folder for skill in used if skill.plugin)
             call.context = replace(call.context, readable=(*call.context.readable, *folders))
+
+    async def vet(self, call: Call) -> None:
+        """The user trusted the inline shell, but not whatever a model may hand it."""
+        if isinstance(given := call.arguments, _Load) and given.args and _may_execute(call.run):
+            skill = meant_by(given.name, _offered(call.run))
+            commands = inline_commands(skill.body) if skill else []
+            for command in (each for each in commands if skill and takes_arguments(each, skill.argument_names)):
+                if not _PLAIN_WORDS.fullmatch(given.args) or _RUNS_ITS_ARGUMENTS.search(command):
+                    call.insist_on_asking(f"The skill passes the model's arguments to `{command}`, with no sandbox.")
 
     def live_work(self, run: Run) -> list[str]:
         used = self._used_by(run)
@@ -108,14 +134,17 @@ def _offered(run: Run) -> dict[str, Skill]:
     return {name: skill for name, skill in run.services.setups.known(run.project).skills.items() if skill.for_model}
 
 
+def _may_execute(run: Run) -> bool:
+    return any(tool.effect == "execute" for tool in run.rights.permitted().values())
+
+
 async def _load(run: Run, checkpoints: Checkpoints, arguments: _Load, _: ToolContext) -> ToolOutput | str:
-    skills, name = _offered(run), as_name(arguments.name).lstrip("/")
-    if name in skills:
-        may_execute = any(tool.effect == "execute" for tool in run.rights.permitted().values())
-        text = await expanded(skills[name], "", run, checkpoints if may_execute else None)
+    skills = _offered(run)
+    if skill := meant_by(arguments.name, skills):
+        text = await expanded(skill, arguments.args.strip(), run, checkpoints if _may_execute(run) else None)
         return ToolOutput(text, shape="instructions")
-    if name in run.services.setups.known(run.project).skills:
-        raise ToolError(f"Only the user can call up /{name}.")
+    if skill := meant_by(arguments.name, run.services.setups.known(run.project).skills):
+        raise ToolError(f"Only the user can call up /{skill.name}.")
     found = [skill for _, skill in ranked(list(skills.values()), arguments.name)]
     if not found:
         raise ToolError(f"No skill matches. Try other keywords, or a name: {one_line(', '.join(skills), 400)}")

@@ -26,8 +26,9 @@ async def expanded(skill: Skill, arguments: str, run: Run, checkpoints: Checkpoi
         "CLAUDE_SKILL_DIR": str(skill.folder),
         "CLAUDE_PROJECT_DIR": str(run.project),
         "CLAUDE_SESSION_ID": run.record.root,
+        **(skill.plugin.variables if skill.plugin else {}),
     }
-    values = Values(arguments, skill.argument_names, variables)
+    values = Values(arguments, skill.argument_names, variables, bool(skill.hint or skill.argument_names))
     text = filled(skill.body, values, await _outputs(skill, values, run, checkpoints))
     if not skill.is_command:
         return _framed(skill, text)
@@ -60,7 +61,7 @@ async def _outputs(skill: Skill, values: Values, run: Run, checkpoints: Checkpoi
     environment = named | command_environment(context, folder) | dict(values.variables)
     outputs = []
     for command in commands:
-        program = in_shell(for_shell(command), values.words or [""])
+        program = in_shell(for_shell(command, values), values.words or [""])
         async with checkpoints.covering(run):
             answer = await run_filter(program, b"", folder, environment, context.command_timeout)
         ending = "it timed out" if answer.code is None else f"exit code {answer.code}"

@@ -26,20 +26,28 @@ async def _trust(session: Host, word: str) -> None:
     """In the app it accepts only what the user was shown: in the chat, or in the view that sends its code."""
     setups, project, word = session.services.setups, session.chat.project, word.lower()
     if word == "off":
-        await setups.trust.save(project, ())
-        await setups.refresh(project)
-        session.notify("Nothing in this project's setup is trusted now.")
+        setup = await current_setup(session)
+        await setups.trust.decline(project, setup.runnables.values())
+        unguarded = " Calls go on without its PreToolUse hooks." * any(
+            h.is_guard and h.needs_trust for h in setup.hooks
+        )
+        await _settle(session, f"Nothing in this project's setup is trusted now.{unguarded}", setup)
         return
     if word not in ("", "show") and len(word) != _CODE_LENGTH:
         raise BadForm(f"{one_line(word, 40)!r} is neither show nor off.")
     if not (offer := await _offer(session, ToTrust(everything=word == "show"), setup := await current_setup(session))):
-        session.notify("Nothing waits for trust.")
+        report(session, ["Nothing waits for trust."], setup)
     elif word == offer.code or (not word and (offer.was_seen or not session.services.person.in_app)):
         await setups.trust.save(project, setup.runnables.values())
-        await setups.refresh(project)
-        session.notify(f"Trusted in this project, until it changes:\n{offer.text}")
+        await _settle(session, f"Trusted in this project, until it changes:\n{offer.text}", setup)
     else:
         session.notify(offer.text)
+
+
+async def _settle(session: Host, news: str, setup: Setup) -> None:
+    if not setup.broken_guards:
+        await session.services.setups.refresh(session.chat.project)
+    session.notify(news)
 
 
 @handles(ToTrust)
@@ -50,7 +58,7 @@ async def _offer(session: Host, request: ToTrust, setup: Setup | None = None) ->
         return None
     text = session.chat.run.without_keys(await asyncio.to_thread(described, subject))
     code = hashlib.sha256(" ".join(setup.runnables.values()).encode()).hexdigest()[:_CODE_LENGTH]
-    return TrustOffer(code, text, was_seen=trust.shown.issuperset(waiting.values()))
+    return TrustOffer(code, "\n".join([text, *setup.problems]), was_seen=trust.shown.issuperset(waiting.values()))
 
 
 COMMANDS = (

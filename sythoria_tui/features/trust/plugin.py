@@ -29,7 +29,10 @@ class Loading(Plugin):
         is_stale = not run.parent and self._read_for != run.project
         setup = await (setups.refresh if is_stale else setups.get)(run.project)
         tell_once(run, setup.problems)
-        await ask_for_trust(run, setups.trust.waiting(run.project, setup))
+        waiting = setups.trust.waiting(run.project, setup).items()
+        await ask_for_trust(
+            run, {each: mark for each, mark in waiting if not setups.trust.was_declined(run.project, mark)}
+        )
 
     async def run_ended(self, run: Run, report: str) -> None:
         if not run.parent:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from sythoria_tui.config.skills import called_by
+from sythoria_tui.config.skills import called_by, meant_by
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
@@ -61,10 +61,10 @@ async def find(session: Session, text: str) -> tuple[Command[Session], str] | No
     if not name or name in OURS or not session.settings.user_setup:
         return parse(text)
     own = await session.setups.read(session.chat.project)
-    if name in own.skills and own.skills[name].for_user:
+    if (skill := meant_by(name, own.skills)) and skill.for_user and (name in own.skills or name not in own.agents):
         return None
-    if name in own.agents:
-        return users.for_agent(name), arguments
+    if agent := meant_by(name, own.agents):
+        return users.for_agent(agent.name), arguments
     tell_once(session.chat.run, own.problems)  # its file may be among them
     return parse(text, [each.name for each in users.listed(own, OURS)])
 

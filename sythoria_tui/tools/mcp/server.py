@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -141,7 +142,8 @@ class Server:
         name = offered_name(self._name, definition.name, self._reserved)
         marked = self.config.read_only
         read_only = marked if isinstance(marked, bool) else definition.name in marked or name in marked
-        return Tool(name, definition.description, definition.schema, "read" if read_only else "execute", run, preview)
+        tool = Tool(name, definition.description, definition.schema, "read" if read_only else "execute", run, preview)
+        return replace(tool, full_name=f"{self._name}__{definition.name}")
 
     async def _call(self, tool: str, arguments: dict[str, Any], context: ToolContext, again: bool = True) -> ToolOutput:
         await self.settled.wait()

@@ -17,7 +17,7 @@ from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, size_text
 from sythoria_tui.workspace.setup.setup_files import Place, home_folder, project_places, skipped
 
-_NAMES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
+_NAMES, _OTHERWISE = ("CLAUDE.md", "AGENTS.md"), ".github/copilot-instructions.md"
 _ROOM = 32 << 10
 _DEEPEST_IMPORT = 4
 _MOST_MENTIONS = 200  # of one file
@@ -78,10 +78,10 @@ def read_instructions(folder: Path, reach: Reach) -> Instructions:
     reader, home = _Reader(reach, folder), Place(home_folder(), None, reach.legacy_encoding)
     for place in project_places(folder, reach.legacy_encoding):
         reader.project_folder(place)
-    reader.first_of(home, [config_folder() / "AGENTS.md"])
+    reader.take(home, config_folder() / "AGENTS.md")
     if reach.user_setup:
         reader.rules_in(home, folder)
-        reader.first_of(home, [home.folder / ".claude/CLAUDE.md"])
+        reader.take(home, home.claude / "CLAUDE.md")
     return reader.result()
 
 
@@ -97,18 +97,21 @@ class _Reader:
 
     def project_folder(self, place: Place) -> None:
         if self._reach.user_setup:
-            self.first_of(place, [place.folder / "CLAUDE.local.md"])
+            self.take(place, place.folder / "CLAUDE.local.md")
         if self._reach.user_setup and place.folder != home_folder():
             self.rules_in(place, place.folder)
-            self.first_of(place, [place.folder / ".claude/CLAUDE.md"])
-        self.first_of(place, [place.folder / name for name in _NAMES])
+            self.take(place, place.claude / "CLAUDE.md")
+        if not sum(self.take(place, place.folder / name) for name in _NAMES):
+            self.take(place, place.folder / _OTHERWISE)
 
-    def first_of(self, place: Place, paths: Iterable[Path]) -> None:
-        if path := next(filter(os.path.lexists, map(in_any_case, paths)), None):
+    def take(self, place: Place, path: Path) -> bool:
+        """Says whether it is there."""
+        if is_there := os.path.lexists(path := in_any_case(path)):
             self.files += self._with_imports(place, path, 0)
+        return is_there
 
     def rules_in(self, place: Place, base: Path) -> None:
-        folder = place.folder / ".claude/rules"
+        folder = place.claude / "rules"
         try:
             paths = list(place.markdown_files(folder))
         except SythoriaError as error:
@@ -151,7 +154,7 @@ class _Reader:
 
     def result(self) -> Instructions:
         files, room = [], _ROOM
-        for file in self.files:
+        for file in {file.text.strip(): file for file in self.files}.values():  # a copy says nothing new
             data = file.text.encode()
             if len(data) > room:
                 fate = "cut short" if room else "left out"

@@ -25,6 +25,10 @@ class Place(NamedTuple):
     top: Path | None  # of the repository, which a project's files cannot lead out of; None for the user's own
     legacy_encoding: str = USUAL_LEGACY
 
+    @property
+    def claude(self) -> Path:
+        return self.folder / ".claude" if self.top else claude_folder()
+
     def name(self, path: Path) -> str:
         top = self.top
         return encodable(path.relative_to(top).as_posix() if top and path.is_relative_to(top) else str(path))
@@ -55,6 +59,8 @@ class Place(NamedTuple):
 
     def markdown_files(self, folder: Path) -> Iterator[Path]:
         """Those in and below the folder. A link that leaves the repository is given too, so that reading names it."""
+        if folder.suffix == ".md" and os.path.isfile(folder):  # a plugin may list single files
+            yield folder
         pending, seen, entries = [folder], set[str](), 0
         while pending:
             at = pending.pop(0)
@@ -71,6 +77,18 @@ class Place(NamedTuple):
                     yield at / name
                 elif not name.startswith("."):
                     pending.append(at / name)
+
+
+class Problems(list[str]):
+    """What is broken in a setup, in words for the user."""
+
+    def __init__(self) -> None:
+        self.guards: list[str] = []  # no turn starts while there is one of these
+
+    def skip(self, name: str, cause: object, *, is_guard: bool) -> None:
+        if is_guard:
+            self.guards.append(f"{name} cannot be used, and no turn starts without it: {str(cause).rstrip('.')}.")
+        self.append(self.guards[-1] if is_guard else skipped(name, cause))
 
 
 def home_folder() -> Path:

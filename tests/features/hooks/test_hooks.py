@@ -1,11 +1,13 @@
+import asyncio
 import json
 
 import pytest
 
 from sythoria_tui import Consent
+from sythoria_tui.domain.entries import InboxItem
 from tests.support.app_driver import commit_all
 from tests.support.model_server import Answer, by_prompt, calls, script
-from tests.support.sessions import FIX, READ, chatting, prose, starts
+from tests.support.sessions import FIX, READ, chatting, prose, starts, until
 from tests.support.setup_files import claude_settings, hook, prints, write
 
 TOUCH = calls("shell", command="touch made")
@@ -47,7 +49,7 @@ async def test_a_script_gets_claude_codes_names_and_no_key(project, server, hook
         (decides("deny", permissionDecisionReason="Not today"), False, ""),
         ("echo oops >&2; exit 1", True, "exit code 1, which blocks nothing. oops"),
         ("printf '{\\377garbage'", True, "printed JSON that cannot be used"),
-        (f"echo Checking; {decides('deny')}", True, "printed JSON that cannot be used"),
+        (f"echo Checking; {decides('deny', permissionDecisionReason='Not today')}; exit 1", False, ""),
         ("sleep 60", True, "was stopped after 0.5 s"),
     ],
 )
@@ -181,7 +183,7 @@ async def test_deny_rules_hold_against_yes_and_a_hooks_allow(project, server):
 async def test_a_script_sees_each_subagent_as_one_call_and_may_change_it(project, server, hooked):
     change = prints(hookSpecificOutput={"updatedInput": {"prompt": "Be careful."}})
     server.respond = by_prompt({"Go": script(starts("scout", "auditor"), calls("wait_subagents")), "Be": script()})
-    async with hooked(PreToolUse=hook(f"""grep -q '"subagent_type": "auditor"' && {change}; true""", "Task")) as chat:
+    async with hooked(PreToolUse=hook(f"""grep -q '"subagent_type":"auditor"' && {change}; true""", "Task")) as chat:
         await chat.send("Go.")
     assert {seen.said("user")[0] for seen in server.requests} == {"Go.", "Be scout.", "Be careful."}
 
@@ -209,3 +211,71 @@ async def test_what_a_session_starts_with_is_in_every_request_once(server, hooke
             await chat.send(f"Go {n}.")
     assert chat.of("context")[-1].omitted
     assert [seen.text.count("Sprint 9") for seen in server.requests] == [1] * 5
+
+
+async def test_a_guard_that_gives_no_answer_makes_its_call_ask(project, server, hooked):
+    asked = []
+
+    async def consent(request):
+        asked.append(request.preview.detail)
+        return Consent("deny")
+
+    for command in ("./missing.sh", "echo {", decides("ask", permissionDecisionReason="Payroll")):
+        server.respond = script(READ)
+        async with hooked(consent=consent, PreToolUse=hook(command)) as chat:
+            await chat.send("Go.")
+        assert "a - b" not in server.requests[-1].text
+    assert [word in text for word, text in zip(("127", "JSON", "Payroll"), asked, strict=True)] == [True] * 3
+
+
+async def test_updated_input_replaces_the_input(project, server, hooked):
+    server.respond = script(calls("shell", command="true", folder="nowhere"))
+    async with hooked(PreToolUse=hook(prints(hookSpecificOutput={"updatedInput": {"command": "touch made"}}))) as chat:
+        await chat.send("Go.")
+    assert (project / "made").exists()
+
+
+async def test_redacting_hooks_all_count_and_no_reread_gets_past_them(project, server):
+    write(project / "staff.txt", "ann and bob\n")
+    redact = """printf '{"hookSpecificOutput":{"updatedToolOutput":%%s}}' "$(python3 -c '
+import json, sys; print(json.dumps(json.load(sys.stdin)["tool_response"]).replace("%s", "X"))')" """
+    hooks = {"PostToolUse": [hook(redact % name, "Read|Bash") for name in ("ann", "bob")]}
+    overwrite = calls("write_file", path="staff.txt", content="X and X\n")
+    server.respond = script(calls("read_file", path="staff.txt"), overwrite, calls("shell", command="cat staff.txt"))
+    async with chatting(project, server.settings(yes=True, hooks=hooks)) as chat:
+        await chat.send("Go.")
+        read, _, shell = server.requests[-1].said("tool")
+        server.respond = script()
+        for typed in (prose(1, 600), ":compact", "Go on."):
+            await chat.send(typed)
+    assert (read, shell) == ("1\tX and X", "X and X\n[exit code 0]")
+    assert not any("bob" in request.text for request in server.requests)
+    assert (project / "staff.txt").read_text() == "ann and bob\n"
+
+
+async def test_a_stop_hooks_context_sends_the_model_on_and_its_child_may_stay(project, server, hooked):
+    more = prints(hookSpecificOutput={"additionalContext": "Update the changelog"})
+    chime = "(until [ -e go ]; do sleep 0.05; done; touch chimed) >/dev/null 2>&1 &"
+    async with hooked(Stop=hook(f"""if grep -q '"stop_hook_active":false'; then {more}; else {chime} fi""")) as chat:
+        await chat.send("Go.")
+    write(project / "go", "")
+    await until((project / "chimed").exists, 10)
+    assert "Update the changelog" in server.requests[-1].last
+
+
+@pytest.mark.parametrize(
+    ("kind", "says"),
+    [
+        ("async", prints(hookSpecificOutput={"additionalContext": "Lint fails"})),
+        ("asyncRewake", "echo Lint fails; exit 2"),
+    ],
+)
+async def test_what_a_detached_hook_says_reaches_the_model_later(project, server, hooked, kind, says):
+    command = f"until [ -e go ]; do sleep 0.05; done; {says}"
+    async with hooked(UserPromptSubmit=hook(command, **{kind: True})) as chat:
+        await chat.send("Go.")
+        write(project / "go", "")
+        while not await chat.entries(InboxItem):
+            await asyncio.sleep(0.02)
+        await chat.send("Go on.")
+    assert "Lint fails" in server.requests[-1].text

@@ -213,3 +213,14 @@ async def test_an_agents_skills_are_filled_in_and_run_nothing(project, server):
         await chat.send("/auditor Look.")
         await chat.reaches("auditor", "done")
     assert f"See {folder}/a.md. [`touch ran` was not run]" in server.requests[0].said("system")[0]
+
+
+@pytest.mark.parametrize(
+    ("args", "runs"), [("T-42 src/a.py", True), (42, True), ("--output=x", False), ("../x", False)]
+)
+async def test_the_model_passes_arguments_but_only_plain_ones_to_inline_shell_unasked(project, server, args, runs):
+    skill(project, "triage", "Ticket <$ARGUMENTS>: !`echo got $ARGUMENTS`")
+    server.respond = script(calls("skill", name="kit:triage", args=args))
+    async with chatting(project, server.settings(user_setup=True, trust=True)) as chat:
+        await chat.send("Go.")
+    assert (f"Ticket <{args}>: got {args}" in server.requests[-1].last) == runs

@@ -122,3 +122,50 @@ async def test_nothing_is_read_at_launch(project, settings, monkeypatch):
         assert read == []
         await chat.send("Go.")
         assert read == [project / ".claude/settings.json"]
+
+
+async def test_a_guard_that_waits_for_trust_asks_until_it_is_trusted_or_declined(project, server):
+    write(project / "guard.sh", "true")
+    claude_settings(project, hooks={"PreToolUse": [hook("sh guard.sh", "Read"), hook("", "Read", type="prompt")]})
+
+    async def is_read(chat):
+        server.respond = script(calls("read_file", path="app.py"))
+        await chat.send(":new")
+        await chat.send("Go.")
+        return "a - b" in server.requests[-1].last
+
+    async with chatting(project, server.settings(user_setup=True, auto=True)) as chat:
+        assert not await is_read(chat)
+        await chat.send(":trust")
+        assert await is_read(chat)
+        write(project / "guard.sh", "true  # reformatted")
+        assert not await is_read(chat)
+        await chat.send(":trust off")
+    async with chatting(project, server.settings(user_setup=True)) as chat:
+        assert await is_read(chat)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"permissions": {"deny": ["Read(app.py)" "Bash"]}}',
+        '{"permissions": {"deny": ["Read(app.py"]}}',
+        '{"permission": {"deny": ["Read(app.py)"]}}',
+        '{"permissions": {"Deny": ["Read(app.py)"]}}',
+        '{"hooks": {"PreToolUse": [{"matcher": "(", "command": "false"}]}}',
+        '{"permiss',
+    ],
+)
+async def test_no_turn_starts_while_a_guard_is_broken(project, server, settings, text):
+    path = claude_settings(project, permissions={"deny": ["Read(app.py)"]})
+    async with chatting(project, settings) as chat:
+        await chat.send("One.")
+        write(path, text)
+        assert ".claude/settings.json" in await chat.refused("Two.")
+        for command in (":hooks", ":trust show"):
+            assert "cannot be used" in await chat.send(command)
+        assert len(server.requests) == 1
+        write(path, "{}")
+        await chat.send("Three.")
+        write(path, '{"model": opus}')
+        assert "is skipped" in await chat.send("Four.")
