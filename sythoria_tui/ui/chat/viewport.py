@@ -70,7 +70,7 @@ class Viewport:
     def text_between(self, start: Place, end: Place) -> str:
         """As it reads on screen, without margins or the breaks that wrapping made."""
         texts = []
-        for block, part in self._parts_down(start):
+        for block, part in self.parts_down(start):
             if (block, part) > end[:2]:
                 break
             text = page(self.blocks[block].parts[part], self.width).text
@@ -107,14 +107,14 @@ class Viewport:
         rows = islice(self._up(place), -distance) if distance < 0 else islice(self._down(place), distance + 1)
         return [place, *(shown.place for shown in rows)][-1]
 
-    def _parts_down(self, place: Place) -> Iterator[tuple[int, int]]:
+    def parts_down(self, place: Place) -> Iterator[tuple[int, int]]:
         for block in range(place.block, len(self.blocks)):
             for part in range(place.part if block == place.block else 0, len(self.blocks[block].parts)):
                 yield block, part
 
     def _down(self, place: Place) -> Iterator[Shown]:
         """The row that holds a place, and those after it."""
-        for block, part in self._parts_down(place):
+        for block, part in self.parts_down(place):
             rows = page(self.blocks[block].parts[part], self.width).rows
             if (block, part) == place[:2]:
                 rows = rows[max(0, bisect_right(rows, place.offset, key=lambda row: row.start) - 1) :]

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sythoria_tui.domain.review import ChangedFile, Hunk
-from sythoria_tui.domain.text import counted, visible_controls
+from sythoria_tui.domain.text import counted, one_line, visible_controls
 from sythoria_tui.ui.chat.blocks import Block
 from sythoria_tui.ui.chat.diff import diff_parts, read_diff
 from sythoria_tui.ui.chat.lines import Line, Part, Spans, cells, clipped
 from sythoria_tui.ui.chat.parts import GAP, plain_parts
 
 _HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
-_PIECE_LINES = 24
+_PIECE_LINES = 20
+_ROOM_FOR_COUNTS = 28  # columns
 _SIGNS = {
     "added": ("A", "success"),
     "modified": ("M", "accent"),
@@ -42,8 +45,8 @@ def _unchanged(rows: list[str]) -> int:
     return len(signs) - len(signs.lstrip(" "))
 
 
-def line_counts(added: int, removed: int) -> Spans:
-    return (f" +{added:,}" * bool(added), "success"), (f" −{removed:,}" * bool(removed), "error")
+def _counts(file: ChangedFile) -> Spans:
+    return (f" +{file.added:,}" * bool(file.added), "success"), (f" −{file.removed:,}" * bool(file.removed), "error")
 
 
 def _name(file: ChangedFile) -> str:
@@ -55,22 +58,33 @@ class _Piece(Struct, frozen=True):
     text: str  # a hunk of its own
     file: str
     digits: int
+    coloured: bool = False
 
     def lines(self, width: int) -> Iterator[Line]:
         for stretch in diff_parts(read_diff(self.text, self.file, self.digits)):
-            yield from stretch.lines(width)
+            yield from replace(stretch, coloured=self.coloured).lines(width)
 
 
 class _Title(Struct, frozen=True):
     spans: Spans
     fill: str = ""
     text: str = ""
-    beside: str = ""  # it gives way where the row is short
 
     def lines(self, width: int) -> Iterator[Line]:
-        room = width - cells(self.spans) - 2
-        beside = f"  {clipped(self.beside, room)}" if self.beside and room > 8 else ""
-        yield Line((*self.spans, (beside, "muted")), fill=self.fill)
+        yield Line(self.spans, fill=self.fill)
+
+
+class _Rule(Struct, frozen=True):
+    """Above a hunk: its lines, and the definition that they are in."""
+
+    spans: Spans
+    text: str
+
+    def lines(self, width: int) -> Iterator[Line]:
+        room = width - cells(self.spans) - 8
+        beside = f" · {clipped(self.text, room)}" if self.text and room > 8 else ""
+        spans = ("──", "faint"), *self.spans, (beside, "muted")
+        yield Line((), (*spans, (" " + "─" * (width - cells(spans) - 1), "faint")))
 
 
 class HunkBlock(Block):
@@ -89,6 +103,17 @@ class HunkBlock(Block):
     def rough_height(self) -> int:
         return 1 + self.hunk.diff.count("\n")
 
+    def is_coloured(self, part: int) -> bool:
+        return not isinstance(piece := self.parts[part], _Piece) or piece.coloured
+
+    def colour(self, part: int) -> Part | None:
+        """Gives a piece its syntax colours and marked words, if it has none yet. Its rows stay where they are."""
+        if self.is_coloured(part):
+            return None
+        piece = cast(_Piece, self.parts[part])
+        self._parts = [*self.parts[:part], replace(piece, coloured=True), *self.parts[part + 1 :]]
+        return self._parts[part]
+
     def _build(self) -> Sequence[Part]:
         file = self.file
         header, _, body = self.hunk.diff.partition("\n")
@@ -98,10 +123,10 @@ class HunkBlock(Block):
             check = (" ⚑ part of the check" * file.is_check, "warning strong")
             status = (f" {file.status}" * (file.status != "modified"), "muted")
             name = (f" {_name(file)}", "heading")
-            parts.append(_Title((name, status, *line_counts(file.added, file.removed), check), "user"))
+            parts.append(_Title((name, status, *_counts(file), check), "user"))
         if found or self.is_new:
-            place = ((f" {lines_of(self.hunk)}", "muted"), (" ● new" * self.is_new, "keyword strong"))
-            parts.append(_Title(place, beside=visible_controls(found[5]).expandtabs(1).strip("␍") if found else ""))
+            place = ((f" {lines_of(self.hunk)}".rstrip(), "muted"), (" ● new" * self.is_new, "keyword strong"))
+            parts.append(_Rule(place, one_line(found[5], 200) if found else ""))
         if self.comment:
             parts += plain_parts(self.comment, "warning", ((" ✎ ", "block warning"),), (("   ", "block"),), "block")
         if self.hunk is file.hunks[0] and (file.note or not found):
@@ -126,13 +151,15 @@ class _FileRow(Struct, frozen=True):
     text: str
     sign: Spans
     marks: Spans
+    counts: Spans
 
     def lines(self, width: int) -> Iterator[Line]:
-        room = max(4, width - cells(self.sign + self.marks))
+        marks = self.marks + self.counts * (width >= _ROOM_FOR_COUNTS)
+        room = max(4, width - cells(self.sign + marks))
         name = clipped(self.text[::-1], room)[::-1]  # the end of a path says the most
         folder, slash, base = name.rpartition("/")
         spans: Spans = ((folder + slash, "muted"), (base, ""))
-        yield Line((), (*self.sign, *spans, (" " * (room - cells(spans)), ""), *self.marks))
+        yield Line((), (*self.sign, *spans, (" " * (room - cells(spans)), ""), *marks))
 
 
 class FileBlock(Block):
@@ -149,9 +176,9 @@ class FileBlock(Block):
         letter, look = _SIGNS[file.status]
         sign = (f"{letter} ", look), ("⚑ " * file.is_check, "warning")
         new, commented = any(each.is_new for each in self._hunks), any(each.comment for each in self._hunks)
-        marks = (" ✎" * commented, "warning"), (" ●" * new, "keyword"), *line_counts(file.added, file.removed)
+        marks = (" ✎" * commented, "warning"), (" ●" * new, "keyword")
         heading = [_Title(((self._heading, "muted strong"),))] if self._heading else []
-        return [*heading, _FileRow(_name(file), sign, marks)]
+        return [*heading, _FileRow(_name(file), sign, marks, _counts(file))]
 
 
 def file_blocks(hunks: Sequence[HunkBlock]) -> list[FileBlock]:

@@ -1,20 +1,25 @@
 """The review's two panes: the continuous diff, which has the cursor, and the list of files that follows it."""
 
+import asyncio
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from itertools import chain, islice
 from typing import cast
 
+from rich.cells import set_cell_size
 from textual import events
 
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.ui.chat.blocks import Block
 from sythoria_tui.ui.chat.canvas import Canvas
-from sythoria_tui.ui.chat.lines import Spans, clipped
+from sythoria_tui.ui.chat.lines import Spans, page
 from sythoria_tui.ui.chat.viewport import Place
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.review.blocks import FileBlock, HunkBlock, file_blocks
 
 _WHEEL_ROWS = 3
+_QUIET_SECONDS = 0.01
+_PARTS_AHEAD = 8
 
 
 class _Pane(Canvas):
@@ -86,6 +91,7 @@ class DiffPane(_Pane, can_focus=True):
         self.hunks: list[HunkBlock] = []
         self.seen: set[str] = set()  # the hunks whose last row has been on screen
         self._moved = moved
+        self._colouring: asyncio.TimerHandle | None = None
 
     @property
     def current(self) -> HunkBlock | None:
@@ -102,6 +108,8 @@ class DiffPane(_Pane, can_focus=True):
         self._point_at(cursor)
         if hunks and all(shown.place.block != cursor for shown in self._viewport.rows()):
             self.go_to(cursor)
+        for place, _ in self._viewport.rows():
+            hunks[place.block].colour(place.part)
 
     def go_to(self, hunk: int) -> None:
         """Scrolls it to the top, unless all of it is in sight."""
@@ -143,8 +151,8 @@ class DiffPane(_Pane, can_focus=True):
 
     def _point_at(self, hunk: int) -> None:
         self.cursor = hunk
-        self._moved(hunk)
         self._redraw()
+        self._moved(hunk)
 
     def _compose_rows(self) -> None:
         super()._compose_rows()
@@ -154,6 +162,28 @@ class DiffPane(_Pane, can_focus=True):
             ends_below = last.part < len(self.hunks[last.block].parts) - 1
             self.seen.update(self.hunks[block].hunk.id for block in blocks if block != last.block or not ends_below)
 
+    def _draw(self) -> None:
+        super()._draw()
+        self._colour_soon(_QUIET_SECONDS)
+
+    def _colour_soon(self, seconds: float) -> None:
+        if self._colouring:
+            self._colouring.cancel()
+        self._colouring = asyncio.get_running_loop().call_later(seconds, self._colour_next)
+
+    def _colour_next(self) -> None:
+        """Colouring costs more than all the rest, so it goes between keys: one piece at a time, and a screen ahead."""
+        if not (self._shown and self.is_attached):
+            return
+        in_sight = dict.fromkeys(shown.place[:2] for shown in self._shown)
+        for block, part in chain(in_sight, islice(self._viewport.parts_down(self._shown[-1].place), _PARTS_AHEAD)):
+            if piece := self.hunks[block].colour(part):
+                page(piece, self._viewport.width)
+                if (block, part) in in_sight and all(self.hunks[at].is_coloured(each) for at, each in in_sight):
+                    self._redraw()
+                self._colour_soon(0.001)
+                return
+
     def _marked(self, places: list[Place]) -> list[bool]:
         return [at.block == self.cursor and at.part > 0 for at in places]
 
@@ -161,4 +191,4 @@ class DiffPane(_Pane, can_focus=True):
         if not (current := self.current):
             return ()
         place = f" Hunk {self.cursor + 1:,} of {len(self.hunks):,} · {current.file.path}"
-        return ((clipped(one_line(place, 400), self._viewport.width), "muted"),)
+        return ((set_cell_size(" " + one_line(place, 400), self._viewport.width), "block muted"),)
