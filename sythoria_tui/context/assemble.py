@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sythoria_tui.context.budget import SMALLEST_TURN, Budget
-from sythoria_tui.context.draft import Draft
+from sythoria_tui.context.draft import Draft, with_slack
 from sythoria_tui.context.head import HeadWriter, Materials, Summary
-from sythoria_tui.context.messages import FRAMING
+from sythoria_tui.context.messages import FRAMING, Item
 from sythoria_tui.context.view import View, preamble_most_tokens, preamble_size
 from sythoria_tui.domain.entries import AssistantMessage, Clip, Cut, ToolResult, UserMessage
 
@@ -18,12 +18,14 @@ _SUMMARY_DUE = 0.85
 _AFTER_REWRITE = 0.45  # a rewrite empties the provider's cache, so it frees enough to be rare
 _AFTER_CUT = 0.25
 _RECENT = 0.06
+_READS_KEPT = 0.35
+_LEFT_BESIDE_READS = 0.05
 _LEAST_FREED = 0.25
 _FRESH_RESULTS = 0.55
 _FRESH_PAGE = 0.65
 _FRESH_MESSAGE = 0.8
 _OLD_MESSAGE = 0.25
-_SMALLEST_HEAD, _LARGEST_HEAD = 0.2, 0.5
+_BARE_HEAD, _SMALLEST_HEAD, _LARGEST_HEAD = 0.06, 0.2, 0.5
 _PLAINLY_FITS = 0.7  # of the input
 _BYTES_PER_TOKEN = 4
 _PAGE = 3000  # tokens of a file that are worth sending at once, since each further page costs a request
@@ -63,11 +65,23 @@ def assemble(view: View, budget: Budget, compaction: Compaction, materials: Mate
         draft.trim_fresh_calls(budget.window.tokens // 10)
     if draft.excess <= 0:
         return _finished(draft)
-    for trim in (draft.trim_images,) if compaction == "off" else (draft.trim_images, draft.trim):
-        trim()
-        if draft.excess <= 0 and _is_enough(draft, draft.weight(draft.before(view.fresh_from))):
-            return _finished(draft, full=True)
-    return _finished(_cut_oldest(draft, materials, brief=compaction == "off"), full=True)
+    draft.trim_images()
+    if _has_freed_enough(draft):
+        return _finished(draft, full=True)
+    if compaction == "off":
+        return _finished(_cut_oldest(draft, materials, [], brief=True), full=True)
+    in_hand = _leading(draft, draft.reads(only_recent=True), max(draft.share(_READS_KEPT), _PAGE))
+    lean = draft.copy()
+    lean.trim()
+    if not _has_freed_enough(lean):
+        draft.trim(sparing={item.seq for item in in_hand})
+        return _finished(_cut_oldest(draft, materials, in_hand, brief=False), full=True)
+    # Reads stay while there is room: the latest ones almost to the brim, and older ones while most stays free.
+    older = draft.share(_READS_KEPT) - lean.weight(lean.before(view.fresh_from))
+    spared = _leading(draft, in_hand, -lean.excess - draft.share(_LEFT_BESIDE_READS))
+    spared += _leading(draft, draft.reads(only_recent=False), min(older, -lean.excess - draft.share(_LEAST_FREED)))
+    draft.trim(sparing={item.seq for item in spared})
+    return _finished(draft if draft.excess <= 0 else lean, full=True)
 
 
 def compact(view: View, budget: Budget, unfinished: bool, materials: Materials) -> Assembly:
@@ -143,12 +157,35 @@ def _finished(draft: Draft, full: bool = False) -> Assembly:
     return Assembly(draft.view, tuple(draft.rewrites()), tokens, full)
 
 
+def _leading(draft: Draft, items: list[Item], room: int) -> list[Item]:
+    """Those that fit, in their order."""
+    taken = []
+    for item in items:
+        if (weight := draft.weight([item])) <= room:
+            taken.append(item)
+            room -= weight
+    return taken
+
+
+def _has_freed_enough(draft: Draft) -> bool:
+    return draft.excess <= 0 and _is_enough(draft, draft.weight(draft.before(draft.view.fresh_from)))
+
+
 def _is_enough(draft: Draft, old: int) -> bool:
     """Whether trimming to `old` tokens frees enough. A fresh result counts for little: it is the next to be trimmed."""
     view = draft.view
     held = draft.weight(item for item in draft.before(view.fresh_from) if item.seq in draft.held)
     head = draft.weight([view.head]) if view.head else 0
     return head + old - held <= (draft.room - held) * _AFTER_REWRITE
+
+
+def _could_fit(draft: Draft, results: list[Item]) -> bool:
+    """Whether these fresh results could be sent as they are, if all that may give way to them did."""
+    view, fresh_from = draft.view, draft.view.fresh_from
+    staying = {*draft.held, *(item.seq for item in results), view.words.newest.seq if view.words.newest else 0}
+    others = [item for item in (*draft.before(fresh_from), *draft.fresh_results()) if item.seq not in staying]
+    head = min(draft.weight([view.head]), draft.share(_SMALLEST_HEAD)) if view.head else draft.share(_BARE_HEAD)
+    return draft.excess <= max(draft.weight([*others, *filter(None, [view.head])]) - head, 0)
 
 
 def _cap_fresh(draft: Draft) -> None:
@@ -160,7 +197,8 @@ def _cap_fresh(draft: Draft) -> None:
         if result.shape not in ("report", "instructions"):
             most = max(budget.window.tokens // 10, _PAGE if result.shape == "file" else 0)
             beside = budget.cost(result.addendum) + math.ceil(item.image_tokens * budget.ratio)
-            if draft.weight([item]) > most + beside:
+            weight = draft.weight([item])
+            if weight > with_slack(most) + beside or (weight > most + beside and not _could_fit(draft, [item])):
                 digest = min(most, max(budget.window.tokens // 15, _AMPLE_DIGEST))
                 draft.cap([item], (digest if result.shape == "output" else most) + beside)
     results = draft.fresh_results()
@@ -168,24 +206,29 @@ def _cap_fresh(draft: Draft) -> None:
     if reads or any(item.image_tokens for item in results):
         free = draft.room - draft.used + draft.weight(results)
         room = max(room, min(max(free, draft.share(_FRESH_PAGE)) + draft.result_room, _PAGE))
-    draft.squeeze(results, room)
+    if draft.weight(results) > with_slack(room) or not _could_fit(draft, results):
+        draft.squeeze(results, room)
     said = [
         item for item in draft.since(draft.view.fresh_from) if not isinstance(item.entry, ToolResult | AssistantMessage)
     ]
     draft.cap(said, draft.share(_FRESH_MESSAGE))
 
 
-def _cut_oldest(draft: Draft, materials: Materials, brief: bool) -> Draft:
+def _cut_oldest(draft: Draft, materials: Materials, in_hand: list[Item], brief: bool) -> Draft:
     """Omits whole groups, or replaces them with their summary, and then makes what must stay fit."""
     view, summary, fresh_from = draft.view, materials.summary, draft.view.fresh_from
     newest = view.words.newest.seq if view.words.newest and view.words.newest.seq in view.items else 0
-    draft.cap([item for item in draft.before(fresh_from) if item.seq != newest], draft.share(_OLD_MESSAGE))
+    whole = {newest, *(item.seq for item in in_hand)}
+    draft.cap([item for item in draft.before(fresh_from) if item.seq not in whole], draft.share(_OLD_MESSAGE))
     draft.cap([item for item in draft.before(fresh_from) if item.seq == newest], draft.share(_LARGEST_HEAD))
     leaving = [item for item in draft.before(fresh_from) if item.seq != newest and item.seq not in draft.held]
-    free = draft.weight([*leaving, *filter(None, [view.head])]) + draft.room - draft.used
+    leavable = draft.weight([*leaving, *filter(None, [view.head])])
+    free = leavable + draft.room - draft.used
     free += min(draft.weight(draft.fresh_results()), draft.result_room)
     allowance = max(draft.share(_SMALLEST_HEAD), min(free - draft.share(0.05), draft.share(_LARGEST_HEAD)))
-    writer = HeadWriter(draft, materials, brief)
+    # Copies of files come last: after the fresh results, and the reads that the model has in hand.
+    unclaimed = leavable - draft.excess - draft.weight(in_hand) - draft.share(_LEFT_BESIDE_READS)
+    writer = HeadWriter(draft, materials, brief, copies_within=unclaimed)
 
     def cut_at(place: int) -> Cut:
         return writer.cut(place, allowance, newest if newest < place else 0)
@@ -195,6 +238,10 @@ def _cut_oldest(draft: Draft, materials: Materials, brief: bool) -> Draft:
     start = draft.boundary(fresh_from, recent)
     if summary and start > summary.after:  # it is better to free less than to lose what no summary covers
         start = max(summary.after, draft.boundary(fresh_from, spare - draft.share(_LEAST_FREED)))
+    if reachable := [
+        item.seq for item in in_hand if item.seq > draft.boundary(fresh_from, spare - draft.share(_LEFT_BESIDE_READS))
+    ]:
+        start = min(start, view.group(min(reachable))[0].seq)
     groups = [item.seq for item in draft.since(fresh_from + 1) if not isinstance(item.entry, ToolResult)]
     for place in dict.fromkeys([start, fresh_from, *groups[len(groups) // 2 :][:1], *groups[-1:], view.end]):
         attempt = draft.copy()

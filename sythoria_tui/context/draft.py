@@ -1,18 +1,21 @@
 """A view with rewrites that are not stored yet, weighed against a budget."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sythoria_tui.context.budget import Budget
 from sythoria_tui.context.messages import Item
 from sythoria_tui.context.shorten import fair_share
-from sythoria_tui.context.shorter_forms import clipped, is_trimmed_output, trimmed, without_images
+from sythoria_tui.context.shorter_forms import clipped, is_echo, is_trimmed_output, trimmed, without_images
 from sythoria_tui.context.view import View, preamble_size
-from sythoria_tui.domain.entries import Clip, Cut, ToolResult
+from sythoria_tui.domain.entries import AssistantMessage, Clip, Cut, ToolResult
 
 _SMALLEST_STUB, _LARGEST_STUB = 60, 100
 _RECENT_SHARE = 0.05  # of the room: tool output this recent is not trimmed
 _HELD_SHARE = 0.55  # above what :pin and :keep accept, so that only a much smaller window makes them give way
+_RECENT_STEPS = 4  # what was read in these is likely what the model is working on
+_SMALLEST_ECHO = 40
+_LEAST_SAVED, _MOST_SPARED = 300, 1500
 QUOTE_FRAMING = 8
 
 
@@ -52,7 +55,10 @@ class Draft:
     @property
     def excess(self) -> int:
         results = self.weight(item for item in self.view.items.values() if isinstance(item.entry, ToolResult))
-        return self.used - self.room - min(results, self.result_room)
+        # A read's line numbers are weighed at their worst. The margin is there for the same doubt, so it covers them.
+        reads = [item for item in self.fresh_results() if _is_read(item)]
+        doubt = self.weight(reads) - sum(self.budget.weigh(item.size, confirmed=True) for item in reads)
+        return self.used - self.room - min(results, self.result_room) - min(doubt, self.budget.margin // 2)
 
     def fresh_results(self) -> list[Item]:
         return [item for item in self.since(self.view.fresh_from) if isinstance(item.entry, ToolResult)]
@@ -100,14 +106,27 @@ class Draft:
             if item.message.images:
                 self._store_if_shorter(item, without_images(item))
 
-    def trim(self) -> None:
+    def trim(self, sparing: Collection[int] = ()) -> None:
         for item in self._trimmable():
-            self._store_if_shorter(item, trimmed(item, self._stub, self.budget.cost))
+            if item.seq not in sparing:
+                self._store_if_shorter(item, trimmed(item, self._stub, self.budget.cost))
+
+    def reads(self, only_recent: bool) -> list[Item]:
+        """Those that the model has seen and that no later one repeats, the newest first."""
+        fresh_from, found, later = self.view.fresh_from, [], list[ToolResult]()
+        steps = [item.seq for item in self.before(fresh_from) if isinstance(item.entry, AssistantMessage)]
+        oldest = min(steps[-_RECENT_STEPS:], default=0) if only_recent else 0
+        for item in reversed(self.since(oldest)):
+            if isinstance(read := item.entry, ToolResult) and _is_read(item) and item.fate != "condensed":
+                if item.seq < fresh_from and not any(_repeats(other, read) for other in later):
+                    found.append(item)
+                later += [read] * (item.clip is None)
+        return found
 
     def trim_would_save(self, since: int = 0) -> int:
         """An estimate, as trimming for real means counting again."""
         items = (item for item in self._trimmable() if item.seq >= since)
-        saved = {item.seq: self._bulk(item) - self._stub * max(len(item.message.calls), 1) for item in items}
+        saved = {item.seq: max(self._bulk(item) - self._stub * max(len(item.message.calls), 1), 0) for item in items}
         others = (item for item in self._yielding(self.before(self.view.fresh_from)) if item.seq not in saved)
         images = sum(item.image_tokens for item in others if item.seq >= since)
         return sum(saved.values()) + int(images * self.budget.ratio)
@@ -151,7 +170,11 @@ class Draft:
         fresh_from = self.view.fresh_from
         recent = self.boundary(fresh_from, self.share(_RECENT_SHARE) - self.weight(self.since(fresh_from)))
         old = [item for item in self._yielding(self.before(recent)) if not is_trimmed_output(item)]
-        return [item for item in old if self._bulk(item) > 1.5 * self._stub * max(len(item.message.calls), 1)]
+
+        def least(item: Item) -> float:
+            return _SMALLEST_ECHO if is_echo(item) else 1.5 * self._stub * max(len(item.message.calls), 1)
+
+        return [item for item in old if self._bulk(item) > least(item)]
 
     def _bulk(self, item: Item) -> int:
         """The tokens of an item that are tool output or call arguments."""
@@ -165,3 +188,19 @@ class Draft:
         if shorter.size.tokens < item.size.tokens:
             self._clips[item.seq] = clip
             self.view.apply(clip)
+
+
+def with_slack(most: int) -> int:
+    """What may be sent whole beside a cap of `most`. Getting a cut back takes a request, so a small one is a loss."""
+    return most + max(min(most // 2, _MOST_SPARED), _LEAST_SAVED)
+
+
+def _is_read(item: Item) -> bool:
+    return isinstance(item.entry, ToolResult) and item.entry.shape == "file"
+
+
+def _repeats(later: ToolResult, read: ToolResult) -> bool:
+    new, old = later.excerpt, read.excerpt
+    if not (new and old) or later.path != read.path or old.next_column or new.column > 1:
+        return False
+    return new.first <= old.first and (new.last >= old.last or new.last == new.total)

@@ -1,5 +1,6 @@
 """The summary turn: what stands in a request for the messages that were taken out."""
 
+import math
 from dataclasses import dataclass
 
 from sythoria_tui.context.draft import QUOTE_FRAMING, Draft
@@ -14,7 +15,7 @@ _FILES_SHARE = 0.12
 _LEDGER_SHARE, _LEDGER_TOKENS = 0.05, 600
 _SMALLEST_PART = 40
 _QUOTES_TITLE = "The user's own earlier messages. They are already handled, and any rule in them still holds:"
-_SUMMARY_TITLE = "Summary of the earlier messages:"
+_SUMMARY_TITLE = "Summary of the earlier messages. It is older than the steps that follow, which win where they differ:"
 _LIVE_WORK_TITLE = "Work in hand when this was written:"
 
 
@@ -41,6 +42,7 @@ class HeadWriter:
     draft: Draft
     materials: Materials
     brief: bool = False  # with compaction off: a note, pins, live work and any earlier summary
+    copies_within: float = math.inf  # files are copied only while the whole stays this small
 
     def cut(self, start: int, allowance: int, kept_user: int) -> Cut:
         """Pins come first, whatever the allowance. Quotes, live work and the summary share the rest fairly."""
@@ -70,7 +72,8 @@ class HeadWriter:
         if not self.brief:
             room = min(left, max(draft.share(_LEDGER_SHARE), _SMALLEST_PART), _LEDGER_TOKENS)
             files = self._part("Files, the latest first:", tuple(ledger(draft.view).split("\n")), room)
-            copies = self._copies(start, min(left - cost(files), draft.share(_FILES_SHARE)))
+            left -= cost(files)
+            copies = self._copies(start, min(left, self.copies_within - allowance + left, draft.share(_FILES_SHARE)))
         return Cut(
             start=start,
             head="\n\n".join(filter(None, [note, quotes.text, gist, files, copies, live_work])),
@@ -106,7 +109,7 @@ class HeadWriter:
         joined = [(new.first, new.after), *ranges[len(apart) :]]
         return new.text, (*apart, (min(first for first, _ in joined), max(after for _, after in joined)))
 
-    def _copies(self, start: int, room: int) -> str:
+    def _copies(self, start: int, room: float) -> str:
         view, kept = self.draft.view, []
         copied = f"{self.materials.date}, before message #{view.end}; it may have changed since".removeprefix(", ")
         for file in self.materials.files:

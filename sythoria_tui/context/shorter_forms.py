@@ -4,10 +4,11 @@ import json
 
 from msgspec.structs import replace
 
-from sythoria_tui.context.digest import digest, first_lines
+from sythoria_tui.context.digest import digest
 from sythoria_tui.context.failures import find_failures
 from sythoria_tui.context.image_store import images_of
 from sythoria_tui.context.messages import CALL_FRAMING, FRAMING, Item, parse_arguments
+from sythoria_tui.context.pages import Page
 from sythoria_tui.context.shorten import Cost, ends, fair_share, fitted, recall_advice, shortened
 from sythoria_tui.domain.entries import (
     AssistantMessage,
@@ -50,9 +51,9 @@ def clipped(item: Item, room: int, cost: Cost, fresh: bool) -> Clip:
         addendum = shortened(entry.addendum, max(room - cost(entry.text), room * 3 // 4), cost, advice)
         if cost(addendum) > room:  # not even its marker fits, and the text's own leads to it too
             addendum = ""
-        text, lines = _result(entry, room - cost(addendum) - bool(addendum), cost)
+        text, lines = _result(item, entry, room - cost(addendum) - bool(addendum), cost, fresh)
         fate: Fate = "condensed" if text == entry.text else "summarized"
-        return replace(clip, text=appended(text + lost, addendum), fate=fate, lines=lines if fresh else None)
+        return replace(clip, text=appended(text + lost, addendum), fate=fate, lines=lines)
     if isinstance(entry, UserMessage) and entry.attachments:
         return replace(clip, text=_with_attachments(entry, room, cost) + lost)
     return replace(clip, text=shortened(entry.text, room, cost, advice))
@@ -64,10 +65,19 @@ def trimmed(item: Item, stub: int, cost: Cost) -> Clip:
     if isinstance(entry, ToolResult):
         # An addendum may be a folder's instructions, which still hold.
         addendum = shortened(entry.addendum, stub * _STUBS_FOR_ADDENDUM, cost, advice)
-        text, _ = _result(entry, _stub_for(entry, stub, cost), cost)
-        return Clip(of=item.seq, text=appended(text + _lost_images(entry, 0), addendum))
+        if is_echo(item):  # the call beside it says what was changed, and the file what is there now
+            text, lines = entry.text.partition("\n")[0] + "\n[… cut; read the file if needed …]", None
+        else:
+            text, lines = _result(item, entry, _stub_for(entry, stub, cost), cost, fresh=False)
+        return Clip(of=item.seq, text=appended(text + _lost_images(entry, 0), addendum), lines=lines)
     calls = tuple(_shorter_call(call, stub, cost, advice) for call in Item(entry).message.calls)
     return Clip(of=item.seq, text=item.message.text, calls=calls)
+
+
+def is_echo(item: Item) -> bool:
+    """Whether it is an edit's result, which shows the changed lines."""
+    entry = item.entry
+    return isinstance(entry, ToolResult) and entry.excerpt is not None and bool(entry.excerpt.edited)
 
 
 def is_trimmed_output(item: Item) -> bool:
@@ -78,6 +88,8 @@ def is_trimmed_output(item: Item) -> bool:
 
 
 def _stub_for(result: ToolResult, stub: int, cost: Cost) -> int:
+    if result.shape == "file":
+        return 0
     if result.shape == "output" and (failures := find_failures(result.text, result.is_error)):
         most = stub * _STUBS_FOR_FAILURES
         naming_all = failures.render(min(failures.size_to_name_all, most * 10), recall_advice(result.seq))
@@ -96,11 +108,16 @@ def _lost_images(entry: MessageEntry, kept: int) -> str:
     return f"\n[… {counted(lost, 'image')} cut; to see one again, get it from where it came …]" if lost else ""
 
 
-def _result(entry: ToolResult, room: int, cost: Cost) -> tuple[str, int | None]:
-    """The text, and how many lines of a file it holds if it lacks any."""
+def _result(item: Item, entry: ToolResult, room: int, cost: Cost, fresh: bool) -> tuple[str, int | None]:
+    """The text, and how many lines of a file the model gets or got, if not all."""
     if (entry.addendum or entry.images) and cost(entry.text) <= room:
         return entry.text, None
-    return first_lines(entry, room, cost) if entry.shape == "file" else (digest(entry, room, cost), None)
+    if entry.shape != "file":
+        return digest(entry, room, cost), None
+    if fresh:
+        return Page(entry).first_lines(room, cost)
+    seen = item.clip.lines if item.clip else None
+    return Page(entry).cut_later(seen, room, cost), seen
 
 
 def _with_attachments(entry: UserMessage, room: int, cost: Cost) -> str:

@@ -10,6 +10,7 @@ from sythoria_tui.domain.model import Image, Opaque, ToolCall, ToolSpec, Usage
 from sythoria_tui.domain.text import compact_number, counted
 
 Shape = Literal["text", "file", "search", "output", "report", "instructions"]
+OutlineRow = tuple[int, int, str]  # a definition's line, depth and name
 Fate = Literal["verbatim", "condensed", "summarized", "omitted"]
 
 
@@ -39,6 +40,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     column: int = 1  # where the first line starts
     next_column: int = 0  # where the rest starts, if it holds only a piece of that line
     edited: str = ""  # for an edit, which holds no lines: the digest from before it
+    outline: tuple[OutlineRow, ...] = ()  # of a long read, for a page that ends early
 
 
 class UserMessage(_Entry, frozen=True, tag="user"):

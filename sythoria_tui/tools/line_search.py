@@ -49,7 +49,7 @@ class LineSearch:
                 f"The pattern is not a valid regular expression: {error}. Put \\ before a literal ( [ {{ . * + or ?."
             ) from error
 
-    def lines(self, name: str, text: str, around: int) -> Iterator[tuple[int, str, bool]]:
+    def lines(self, name: str, text: str, before: int, after: int) -> Iterator[tuple[int, str, bool]]:
         """Each matching line and those around it: its number, its text or a part of that, and whether it matches."""
         text = unicodedata.normalize("NFC", with_lf(text))
         with suppress(TimeoutError):
@@ -66,9 +66,9 @@ class LineSearch:
                     "or simplify the pattern: avoid a repeat inside a repeat, and a leading .*"
                 ) from error
             if at is not None:
-                for earlier in range(max(given + 1, number - around), number):
+                for earlier in range(max(given + 1, number - before), number):
                     yield earlier, _around(lines[earlier - 1], None), False
-                wanted = number + around
+                wanted = number + after
             if number <= wanted:
                 yield number, _around(line, at), at is not None
                 given = number

@@ -23,7 +23,8 @@ from sythoria_tui.workspace.files.whole import LARGEST_FILE, explained, open_reg
 
 _MOST_PATHS = 1000
 _MOST_HITS = 500
-_MOST_CONTEXT = 20
+_MOST_ROWS = 2000
+_MOST_CONTEXT = 100
 _FOLDER_ALIASES = dict.fromkeys(("directory", "dir", "dir_path", "folder", "target_directory"), "path")
 _IGNORED_NOTE = "Ignored folders are skipped unless `path` names one."
 
@@ -42,7 +43,9 @@ class GrepArguments(Arguments, frozen=True):
         **dict.fromkeys(("query", "regex"), "pattern"),
         **dict.fromkeys(("include", "include_pattern", "file_pattern"), "glob"),
         **dict.fromkeys(("-i", "ignoreCase", "case_insensitive"), "ignore_case"),
-        **dict.fromkeys(("-C", "-A", "-B", "context_lines"), "context"),
+        **dict.fromkeys(("-C", "context_lines"), "context"),
+        **dict.fromkeys(("-B", "before_context", "context_before", "lines_before"), "before"),
+        **dict.fromkeys(("-A", "after_context", "context_after", "lines_after"), "after"),
     }
 
     pattern: str
@@ -50,6 +53,8 @@ class GrepArguments(Arguments, frozen=True):
     glob: str = ""
     ignore_case: bool = False
     context: int = 0
+    before: int = 0
+    after: int = 0
 
 
 async def _glob(arguments: GlobArguments, context: ToolContext) -> ToolOutput:
@@ -85,29 +90,43 @@ def _search(arguments: GrepArguments, context: ToolContext, stop: Stop) -> ToolO
             text = decode(read_bytes(start, context, LARGEST_FILE), context.legacy_encoding)
         check_not_a_key(text, start, context)
         texts = iter([(shown(start, context), context.secrets.hidden(text))])
-    rows = list(islice(_rows(texts, search, min(max(arguments.context, 0), _MOST_CONTEXT)), _MOST_HITS + 1))
+    around = (min(max(lines or arguments.context, 0), _MOST_CONTEXT) for lines in (arguments.before, arguments.after))
+    rows, found, is_bare = _rows(texts, search, *around)
     notes = [] if rows else [f"No matches. {_IGNORED_NOTE}"]
-    if more := len(rows) > _MOST_HITS:
-        rows.pop()
-        notes.append(f"[Stopped at {_MOST_HITS} lines. Narrow the pattern, the path or the glob.]")
+    if is_bare:
+        notes.append(f"[After {_MOST_ROWS:,} lines, only the hits are given.]")
+    if found.more:
+        notes.append(f"[Stopped at {_MOST_HITS} hits. Narrow the pattern, the path or the glob.]")
     elif too_large:
         notes.append(
             f"[{counted(len(too_large), 'file')} over {size_text(LARGEST_FILE)} not searched: "
             f"{', '.join(too_large[:5])}. Use a shell command.]"
         )
-    hits = [name for name, _ in rows if name]
-    return _output([row for _, row in rows], "\n".join(notes), Found(len(set(hits)), len(hits), more), "search")
+    return _output(rows, "\n".join(notes), found, "search")
 
 
-def _rows(texts: Iterator[tuple[str, str]], search: LineSearch, around: int) -> Iterator[tuple[str, str]]:
-    """As grep prints them, each after its file's name if it is a hit."""
-    previous = None
+def _rows(
+    texts: Iterator[tuple[str, str]], search: LineSearch, before: int, after: int
+) -> tuple[list[str], Found, bool]:
+    """Under each file's name, as ripgrep prints them. It also says whether lines around later hits were left out."""
+    rows: list[str] = []
+    files, hits, is_bare = 0, 0, False
     for name, text in texts:
-        for number, line, is_hit in search.lines(name, text, around):
-            if around and previous not in (None, (name, number - 1)):
-                yield "", "--"
-            previous = name, number
-            yield (name, f"{name}:{number}:{line}") if is_hit else ("", f"{name}-{number}-{line}")
+        previous = 0
+        for number, line, is_hit in search.lines(name, text, before, after):
+            if is_hit and hits == _MOST_HITS:
+                return rows, Found(files, hits, more=True), is_bare
+            if not is_hit and (len(rows) >= _MOST_ROWS or (hits == _MOST_HITS and not previous)):
+                is_bare |= len(rows) >= _MOST_ROWS
+                continue
+            if not previous:
+                rows += ["", name] if rows else [name]
+                files += 1
+            elif (before or after) and previous < number - 1 and not is_bare:
+                rows.append("--")
+            rows.append(f"{number}{':' if is_hit else '-'}{line}")
+            previous, hits = number, hits + is_hit
+    return rows, Found(files, hits), is_bare
 
 
 def _existing(name: str, context: ToolContext) -> Path:
@@ -166,7 +185,7 @@ def _texts(names: Iterator[str], context: ToolContext) -> Iterator[tuple[str, st
 GLOB = Tool("glob", "List files, such as src/**/*.py", GlobArguments, "read", _glob)
 GREP = Tool(
     "grep",
-    "Search files by regex. context: lines.",
+    "Search files by regex. context, before, after: lines.",
     GrepArguments,
     "read",
     _grep,

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from sythoria_tui.context.digest import digest, first_lines
+from sythoria_tui.context.digest import digest
+from sythoria_tui.context.pages import Page
 from sythoria_tui.context.tokens import count
 from sythoria_tui.domain.entries import Excerpt, ToolResult
 
@@ -19,8 +20,8 @@ PASSES = "".join(f"tests/test_a.py::test_{number} PASSED\n" for number in range(
         ),
         (
             "search",
-            "".join(f"src/{n % 3}.py:{n}: a hit\n" for n in range(900)),
-            ["900 hits in 3 files", "src/2.py: 300"],
+            "\n\n".join(f"src/{file}.py\n" + "\n".join(f"{n}:a hit" for n in range(1, 301)) for file in range(3)),
+            ["900 hits in 3 files", "src/2.py\n1:a hit", "more"],
         ),
         (
             "output",
@@ -42,7 +43,7 @@ def test_a_cut_page_has_whole_lines_one_offset_and_its_other_notes():
     rows = [f"{number}\tline {number}" for number in range(101, 2001)]
     text = "\n".join([*rows, "[Read as legacy_encoding.]", "[Lines 101-2000 of 2500. Go on with offset=2001.]"])
     read = ToolResult(call_id="c", tool="t", text=text, first_line=101, excerpt=Excerpt("", 101, 2000, 2500))
-    page, lines = first_lines(read, 300, count)
+    page, lines = Page(read).first_lines(300, count)
     footer = f"[Lines 101-{100 + lines} of 2500. Go on with offset={101 + lines}.]"
     assert page.split("\n") == [*rows[:lines], "[Read as legacy_encoding.]", footer]
     assert 270 < count(page) <= 300

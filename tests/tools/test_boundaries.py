@@ -112,7 +112,7 @@ async def test_a_readable_folder_can_be_read_and_searched_but_not_written(tmp_pa
     (library.root / "out.py").symlink_to(Toolbox(tmp_path / "other").put("x.py", "pelican = 3\n"))
     assert await box.lines("read_file", path="../library/src/lib.py") == ["1\tpelican = 1"]
     assert await box.lines("glob", pattern=f"{library.root}/**/*") == [str(path)]
-    assert await box.lines("grep", pattern="pelican", path=str(library.root)) == [f"{path}:1:pelican = 1"]
+    assert await box.lines("grep", pattern="pelican", path=str(library.root)) == [str(path), "1:pelican = 1"]
     assert [file.path for file in (await attach(f"@{library.root}/", box.context)).attachments] == [str(path)]
     for name, cause in ((".env", "protected"), ("out.py", "outside the project"), ("lib.py", f"mean {path}")):
         with pytest.raises(ToolError, match=cause):
@@ -126,7 +126,7 @@ async def test_what_a_deny_rule_covers_is_kept_from_every_tool(tmp_path):
     box.put("open.txt", "pelican\n")
     (box.root / "link.txt").symlink_to(box.put("payroll.txt", "pelican\n"))
     assert await box.lines("glob", pattern="*") == ["open.txt"]
-    assert await box.lines("grep", pattern="pelican") == ["open.txt:1:pelican"]
+    assert await box.lines("grep", pattern="pelican") == ["open.txt", "1:pelican"]
     for name in ("payroll.txt", "link.txt"):
         for tool, more in (("read_file", {}), ("grep", {"pattern": "p"}), ("edit_file", {"old": "p", "new": "q"})):
             with pytest.raises(ToolError, match="deny rules"):

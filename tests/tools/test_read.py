@@ -117,3 +117,9 @@ async def test_an_image_comes_as_an_image(box):
         "[image, 40×30]",
         [(box.root / "shot.png").read_bytes()],
     )
+
+
+@pytest.mark.parametrize("space", ["\u202f", "\u00a0"])
+async def test_a_name_with_a_no_break_space_is_found_by_a_plain_one(box, space):
+    box.put(f"Shot at 3.04{space}PM.txt", "x")
+    assert await box.lines("read_file", path="Shot at 3.04 PM.txt") == ["1\tx"]

@@ -28,7 +28,7 @@ async def test_every_way_to_a_legacy_file_uses_the_setting(tmp_path, encoding, w
     [attached] = (await attach("@a.txt", box.context)).attachments
     for text in ((await box.call("read_file", path="a.txt")).text, attached.text):
         assert f"{word} 1" in text and encoding in text and "legacy_encoding" in text
-    assert await box.lines("grep", pattern=word) == [f"a.txt:1:{word} 1"]
+    assert await box.lines("grep", pattern=word) == ["a.txt", f"1:{word} 1"]
     await box.call("edit_file", path="a.txt", old=f"{word} 1", new=f"2 {word}")
     assert path.read_bytes() == f"2 {word}\n".encode(encoding)
 
@@ -68,7 +68,7 @@ async def test_search_sees_what_git_sees(box, home):
     git(box, "add", "a.cfg", "build/kept.js")
     box.put(".gitignore", "*.cfg\nbuild/\n")
     assert await box.lines("glob", pattern="*") == [".gitignore", "a.cfg", "build/kept.js"]
-    assert await box.lines("grep", pattern="pelican") == ["a.cfg:1:pelican", "build/kept.js:1:pelican"]
+    assert await box.lines("grep", pattern="pelican") == ["a.cfg", "1:pelican", "", "build/kept.js", "1:pelican"]
 
 
 @pytest.mark.parametrize("name", [".env.example", ".env.sample", ".env.local.template", ".env.dist"])
@@ -76,7 +76,7 @@ async def test_a_template_of_an_env_file_is_no_secret(box, name):
     box.put(name, "URL=fill-me-in\n")
     box.put(".env.local", "URL=private\n")
     assert await box.lines("read_file", path=name) == ["1\tURL=fill-me-in"]
-    assert await box.lines("grep", pattern="URL") == [f"{name}:1:URL=fill-me-in"]
+    assert await box.lines("grep", pattern="URL") == [name, "1:URL=fill-me-in"]
 
 
 async def test_a_project_folder_that_was_renamed_is_not_made_again(box):

@@ -63,7 +63,7 @@ async def test_long_results_say_that_there_is_more(box):
     for number in range(1003):
         box.put(f"{number}.txt", "hit")
     assert "3 more files" in (await box.lines("glob", pattern="*"))[1000]
-    assert "Stopped at 500" in (await box.lines("grep", pattern="hit"))[500]
+    assert "Stopped at 500" in (await box.lines("grep", pattern="hit"))[-1]
 
 
 async def test_grep_gives_path_line_and_text(box, engine):
@@ -73,11 +73,11 @@ async def test_grep_gives_path_line_and_text(box, engine):
     box.put("-v", "needle\n")
     box.put("src/b.py", "hay\n  Needle\nneedle --files\n")
     output = await box.call("grep", pattern="needle")
-    assert (output.text, output.shape) == ("-v:1:needle\nsrc/b.py:3:needle --files", "search")
-    assert await box.lines("grep", pattern="--files") == ["src/b.py:3:needle --files"]
-    assert await box.lines("grep", pattern="needle$", ignore_case=True, glob="*.py") == ["src/b.py:2:  Needle"]
-    assert await box.lines("grep", pattern="needle", glob="!*.py") == ["-v:1:needle"]
-    assert await box.lines("grep", pattern="needle", path="a.log") == ["a.log:1:needle"]
+    assert (output.text, output.shape) == ("-v\n1:needle\n\nsrc/b.py\n3:needle --files", "search")
+    assert await box.lines("grep", pattern="--files") == ["src/b.py", "3:needle --files"]
+    assert await box.lines("grep", pattern="needle$", ignore_case=True, glob="*.py") == ["src/b.py", "2:  Needle"]
+    assert await box.lines("grep", pattern="needle", glob="!*.py") == ["-v", "1:needle"]
+    assert await box.lines("grep", pattern="needle", path="a.log") == ["a.log", "1:needle"]
     assert "No matches" in (await box.call("grep", pattern=r"hay\s+Needle")).text
 
 
@@ -88,12 +88,13 @@ async def test_grep_finds_text_however_it_was_saved(box, engine, pattern):
     forms += [text.replace("\n", "\r\n"), text.replace("\n", "\r"), unicodedata.normalize("NFD", text)]
     for number, form in enumerate(forms):
         box.put(str(number), form)
-    assert await box.lines("grep", pattern=pattern) == [f"{number}:2:café" for number in range(len(forms))]
+    found = (await box.call("grep", pattern=pattern)).text
+    assert found == "\n\n".join(f"{number}\n2:café" for number in range(len(forms)))
 
 
 async def test_grep_shows_the_match_inside_a_huge_line_and_where_to_read_on(box, engine):
     box.put("min.js", "x=1;" * 500_000 + "NEEDLE" + "y=2;" * 500_000)
-    [hit] = await box.lines("grep", pattern="NEEDLE")
+    [_, hit] = await box.lines("grep", pattern="NEEDLE")
     assert "x=1;NEEDLEy=2;" in hit and len(hit) < 500 and hit.endswith("column 2000001]")
     assert (await box.call("read_file", path="min.js", column=2000001)).text.startswith("1\tNEEDLE")
 
@@ -154,3 +155,23 @@ async def test_ripgrep_changes_no_result(box, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setenv("PATH", "")
             assert await outcome(**arguments) == with_ripgrep, arguments
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rows"),
+    [
+        ({"context": 1}, "1-a 2:hit 3-b -- 5-d 6:hit"),
+        ({"after": 1}, "2:hit 3-b -- 6:hit"),
+        ({"before": 3}, "1-a 2:hit 3-b 4-c 5-d 6:hit"),
+        ({"context": 1, "after": 2}, "1-a 2:hit 3-b 4-c 5-d 6:hit"),
+    ],
+)
+async def test_grep_gives_lines_on_either_side(box, arguments, rows):
+    box.put("a.txt", "a\nhit\nb\nc\nd\nhit\n")
+    assert await box.lines("grep", pattern="hit", **arguments) == ["a.txt", *rows.split()]
+
+
+async def test_the_lines_around_hits_do_not_use_up_the_limit_on_hits(box):
+    box.put("a.txt", ("hit\n" + "x\n" * 30) * 300)
+    output = await box.call("grep", pattern="hit", context=20)
+    assert output.text.count(":hit") == output.details.matches == 300 and "only the hits" in output.advice

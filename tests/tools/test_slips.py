@@ -119,10 +119,3 @@ async def test_a_guessed_path_names_the_nearest_real_ones(box, guess, advice):
     with pytest.raises(ToolError) as error:
         await box.call("read_file", path=guess)
     assert str(error.value).endswith(advice)
-
-
-async def test_grep_gives_context_lines_as_grep_does(box):
-    box.put("a.txt", "hit\nb\nhit\nd\ne\nf\nhit\n")
-    assert await box.lines("grep", pattern="hit", context=1) == [
-        *("a.txt:1:hit", "a.txt-2-b", "a.txt:3:hit", "a.txt-4-d", "--", "a.txt-6-f", "a.txt:7:hit")
-    ]

@@ -18,6 +18,7 @@ _NOTE = re.compile(
     r"\[… (?=[^\]\n]{0,40}(?:\d|cut))[^\n]{0,300}? …\]"
     r"|\[Lines? \d+(?:-\d+)? of \d+[.: ][^\]\n]{0,120}\]"
     r"|\[Not Unicode, so read as [^\]\n]{0,200}\]"
+    r"|\[Outline of the rest, "
     r"|\[match at column \d+\]"
     f"|{re.escape(EMPTY_NOTE)}"
 )

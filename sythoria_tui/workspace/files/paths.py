@@ -3,7 +3,6 @@
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 from sythoria_tui.domain.errors import SythoriaError, ToolError
@@ -23,7 +22,7 @@ def as_named(name: str, context: ToolContext) -> Path:
     if len(name) > LONGEST_PATH or "\0" in name or encodable(name) != name:
         raise ToolError(f"{one_line(name)} is not a valid path. Give one relative to the project.")
     path = _in_worktree(Path(os.path.abspath(context.root / os.path.expanduser(name))), context)
-    return _respelled(path, partial(unicodedata.normalize, "NFC"))
+    return _respelled(path, _as_seen)
 
 
 def followed(path: Path, context: ToolContext) -> Path:
@@ -156,6 +155,11 @@ def _in_worktree(path: Path, context: ToolContext) -> Path:
     if context.checkout and path.is_relative_to(context.checkout) and not path.is_relative_to(context.root):
         return context.root / path.relative_to(context.checkout)
     return path
+
+
+def _as_seen(name: str) -> str:
+    """One spelling for names that look the same. macOS puts a narrow no-break space in a screenshot's."""
+    return "".join(" " if unicodedata.category(each) == "Zs" else each for each in unicodedata.normalize("NFC", name))
 
 
 def _respelled(path: Path, spelling: Callable[[str], str]) -> Path:

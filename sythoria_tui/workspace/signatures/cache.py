@@ -13,7 +13,7 @@ from sythoria_tui.workspace.files.whole import digest, write_atomic
 from sythoria_tui.workspace.signatures.languages import PARSER_PACKAGES, Syntax
 from sythoria_tui.workspace.signatures.project_context import Signature
 
-_FORMAT = 1  # raise it whenever the same source would give another Extract
+_FORMAT = 2  # raise it whenever the same source would give another Extract
 _PROJECTS_KEPT = 20
 
 

@@ -41,7 +41,8 @@ def signatures(root: Node, source: bytes, syntax: Syntax) -> Iterator[Signature]
             name = source[found.name.start_byte : found.name.end_byte].decode(errors="replace")
             kind = "method" if found.kind == "function" and place.in_class else found.kind
             text = header(place.prefix, node, found.body, source)
-            yield Signature(name, text, found.name.start_point[0] + 1, kind, place.depth)
+            span = node.start_point[0] + 1, node.end_point[0] + bool(node.end_point[1])
+            yield Signature(name, text, found.name.start_point[0] + 1, kind, place.depth, span=span)
             inner, place = _members(node, found, place)
         elif inner := _wrapped(node, syntax):
             place = _Place(place.depth, place.in_class, keywords(place.prefix, node, source))

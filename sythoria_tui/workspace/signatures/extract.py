@@ -1,4 +1,7 @@
-"""The program that `parser_process` runs: given an encoding and paths as JSON, it writes a line with each Extract."""
+"""The program that `parser_process` runs: given an encoding and paths as JSON, it writes a line with each Extract.
+
+Given a file's name as its argument, it writes the signatures of the text on its input instead.
+"""
 
 import importlib
 import json
@@ -12,7 +15,8 @@ from tree_sitter import Language, Parser
 from sythoria_tui.workspace.signatures.brackets import with_brackets_closed
 from sythoria_tui.workspace.signatures.cache import Extract, key_of
 from sythoria_tui.workspace.signatures.definitions import signatures
-from sythoria_tui.workspace.signatures.languages import syntax_of
+from sythoria_tui.workspace.signatures.languages import Syntax, syntax_of
+from sythoria_tui.workspace.signatures.project_context import Signature
 from sythoria_tui.workspace.signatures.references import mentions
 from sythoria_tui.workspace.signatures.source import Skip, parsable, read_source
 
@@ -26,12 +30,17 @@ def _extract(path: Path, legacy: str) -> Extract:
         source = parsable(data, legacy)
     except Skip as skip:
         return Extract(key, skipped=skip.reason)
+    found = _signatures(source, syntax)
+    return Extract(key, found, mentions(source, syntax, (signature.name for signature in found)))
+
+
+def _signatures(source: bytes, syntax: Syntax) -> tuple[Signature, ...]:
     parser = _parser(syntax.grammar)
     root = parser.parse(source).root_node
     found = tuple(signatures(root, source, syntax))
     if root.has_error and (mended := with_brackets_closed(source, syntax)):
         found = max(found, tuple(signatures(parser.parse(mended).root_node, mended, syntax)), key=len)
-    return Extract(key, found, mentions(source, syntax, (signature.name for signature in found)))
+    return found
 
 
 @cache
@@ -47,6 +56,9 @@ def _answer(line: bytes) -> None:
 
 if __name__ == "__main__":
     _answer(b"ready")
-    legacy, paths = json.loads(sys.stdin.buffer.readline())
-    for path in paths:
-        _answer(msgspec.json.encode(_extract(Path(path), legacy)))
+    if sys.argv[1:] and (named := syntax_of(sys.argv[1])):
+        _answer(msgspec.json.encode(_signatures(sys.stdin.buffer.read() + b"\n", named)))
+    else:
+        legacy, paths = json.loads(sys.stdin.buffer.readline())
+        for path in paths:
+            _answer(msgspec.json.encode(_extract(Path(path), legacy)))

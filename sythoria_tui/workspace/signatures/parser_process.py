@@ -19,6 +19,12 @@ from sythoria_tui.workspace.signatures.cache import Extract
 _MOST_SECONDS = 10
 _LONGEST_ANSWER = 1 << 28
 _PACKAGE_FOLDER = Path(__file__).parents[3]
+COMMAND = (sys.executable, "-P", "-m", "sythoria_tui.workspace.signatures.extract")
+
+
+def environment() -> dict[str, str]:
+    """It imports what this process would, and with -P nothing from the working folder."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join([*filter(None, sys.path), str(_PACKAGE_FOLDER)])}
 
 
 class ParserFailed(Exception):
@@ -53,16 +59,13 @@ class ParserProcess:
             await process.communicate(b"")
 
     async def _start(self) -> Process:
-        # It imports what this process would, and with -P nothing from the working folder.
-        paths = os.pathsep.join([*filter(None, sys.path), str(_PACKAGE_FOLDER)])
-        command = (sys.executable, "-P", "-m", "sythoria_tui.workspace.signatures.extract")
         try:
             process = self._process = await asyncio.create_subprocess_exec(
-                *command,
+                *COMMAND,
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=PIPE,
-                env=os.environ | {"PYTHONPATH": paths},
+                env=environment(),
                 limit=_LONGEST_ANSWER,
             )
         except OSError as error:

@@ -21,6 +21,7 @@ class Signature(Struct, frozen=True, gc=False):
     kind: Kind = "function"  # a class is any named type; a scope is a namespace, a module or an impl block
     depth: int = 0  # it belongs to the nearest earlier signature of less depth
     references: int = 0
+    span: tuple[int, int] = (0, 0)  # the first and last line of the whole definition
 
 
 class SourceFile(Struct, frozen=True):
