@@ -11,6 +11,7 @@ from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.command import Choices, Command, Host
+from sythoria_tui.features.commit.plugin import Commits
 from sythoria_tui.features.worktrees.lifecycle import Worktree, check
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.protocol.requests import WorktreeChanges, handles
@@ -134,13 +135,14 @@ async def _apply(session: Host, text: str) -> None:
         await chat.run.post(users_deed(deed, f"{_listed(paths)}\n{worktree.remarks}".strip()))
 
     async def apply() -> None:
-        paths = None
+        paths, commits = None, [] if only else await worktree.commits()
         try:
             async with session.plugin(Checkpoints).applying(folder, project, is_partial=bool(only)):
                 paths = await worktree.apply(only=only)
         finally:
             if paths is not None:
                 await uninterrupted(conclude(paths))
+        await session.plugin(Commits).offer(commits)
 
     _in_turn(session, "Applying the worktree", apply)
 

@@ -16,6 +16,7 @@ from sythoria_tui.features.worktrees.record import Record, exclusive, home_of, l
 from sythoria_tui.workspace.files.layers import layers_of
 from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.git.distrust import distrust
+from sythoria_tui.workspace.git.runner import OUR_EMAIL
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, attempt
 from sythoria_tui.workspace.merging.scratch import delete, scratch
 from sythoria_tui.workspace.merging.versions import parents
@@ -114,6 +115,16 @@ class Worktree:
             if not applied:  # else only the tidying up is left, which `recover` and `create` take up again
                 raise
         return applied[0]
+
+    async def commits(self) -> list[str]:
+        """Those that were made in it, oldest first. Our own, which hold the user's uncommitted work, are left out."""
+
+        def work() -> list[str]:
+            listing = ("log", "--reverse", "--first-parent", "--no-merges", "--no-show-signature", "--format=%H %ce")
+            rows = self._record.git.line(*listing, "HEAD", f"^{self._record.head}", "--").splitlines()
+            return [commit for commit, _, committer in (row.partition(" ") for row in rows) if committer != OUR_EMAIL]
+
+        return await self._use("read the worktree", work)
 
     async def settle(self, paths: Collection[str]) -> None:
         """These files are no longer pending, because the project has the same changes."""

@@ -41,11 +41,12 @@ _KEPT_VARIABLES = (
     "GIT_SSH",
     "GIT_SSL_",
 )
+OUR_EMAIL = "sythoria@localhost"
 _OUR_IDENTITY = {
     "GIT_AUTHOR_NAME": "Sythoria",
-    "GIT_AUTHOR_EMAIL": "sythoria@localhost",
+    "GIT_AUTHOR_EMAIL": OUR_EMAIL,
     "GIT_COMMITTER_NAME": "Sythoria",
-    "GIT_COMMITTER_EMAIL": "sythoria@localhost",
+    "GIT_COMMITTER_EMAIL": OUR_EMAIL,
 }
 _VARIABLES = {
     "GIT_PROGRESS_DELAY": "0",

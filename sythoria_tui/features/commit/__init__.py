@@ -1,0 +1,1 @@
+"""Committing what a conversation changed, and nothing of the user's."""
