@@ -6,7 +6,7 @@ from sythoria_tui.domain.events import Retry, Status
 from sythoria_tui.domain.records import Totals
 from sythoria_tui.ui.panes.activity import ActivityLine
 from sythoria_tui.ui.panes.status import StatusLine
-from sythoria_tui.ui.screens.budget import budget
+from sythoria_tui.ui.screens.inspector import budget_bar
 from sythoria_tui.ui.theme import DARK
 
 FULL = Status(
@@ -65,7 +65,7 @@ async def test_the_activity_line_shows_progress_then_a_countdown():
 
 @pytest.mark.parametrize("width", [40, 78, 200])
 def test_the_budget_bar_fills_its_width_and_shows_the_smallest_part(width):
-    bar, *legend = budget([("system", 1), ("tools", 0), ("history", 500), ("free", 1_000_000)], width)
+    bar, *legend = budget_bar([("system", 1), ("tools", 0), ("history", 500), ("free", 1_000_000)], width)
     assert bar.cell_length == width
     assert bar.plain.startswith("█▓░")
     assert "tools" not in "".join(line.plain for line in legend)

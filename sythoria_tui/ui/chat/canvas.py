@@ -9,18 +9,34 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sythoria_tui.ui.chat import pace
 from sythoria_tui.ui.chat.blocks import Block
 from sythoria_tui.ui.chat.lines import Row, Spans
 from sythoria_tui.ui.chat.palette import Palette
 from sythoria_tui.ui.chat.viewport import Place, Shown, Viewport
 from sythoria_tui.ui.parts.editor import Editor
 
+_USUAL, _SLOWEST = 0.05, 0.25  # seconds between frames
+_SHARE = 1 / 15  # of the time. Text whose layout takes more comes faster than anyone reads, and gets fewer frames
+_LULL = 0.03, 0.06  # seconds after a key: it has been shown, and the next is not due
+_TYPING = 0.3  # seconds after a key within which another is likely
 _EDGES = 2  # columns: the cursor's bar on the left, and the scroll bar on the right
 _THUMB_ROWS = 2
 _BLANK = Row(0, "", (), (), "")
 
 _Look = tuple[Row, bool, bool]  # a row, and whether the cursor and the scroll bar's thumb are beside it
+
+
+def frame_interval(cost: float) -> float:
+    """The wait after a frame that took so many seconds."""
+    return min(max(_USUAL, cost / _SHARE), _SLOWEST)
+
+
+def frame_delay(since_key: float, since_frame: float) -> float:
+    """The further wait of a frame that is due. While the user types, frames go into the lulls between keys."""
+    start, end = _LULL
+    if start <= since_key <= end or since_key > _TYPING or since_frame > _SLOWEST + _TYPING:
+        return 0
+    return start - since_key if since_key < start else start
 
 
 class Canvas(Widget):
@@ -68,11 +84,11 @@ class Canvas(Widget):
 
     def _redraw_at_frame_rate(self) -> None:
         if self._frame is None:
-            self._frame = asyncio.get_running_loop().call_later(pace.interval(self._frame_cost), self._frame_is_due)
+            self._frame = asyncio.get_running_loop().call_later(frame_interval(self._frame_cost), self._frame_is_due)
 
     def _frame_is_due(self) -> None:
         now, focused = time.monotonic(), self.app.focused if self.is_attached else None
-        if isinstance(focused, Editor) and (wait := pace.delay(now - focused.touched, now - self._frame_at)):
+        if isinstance(focused, Editor) and (wait := frame_delay(now - focused.touched, now - self._frame_at)):
             self._frame = asyncio.get_running_loop().call_later(wait, self._frame_is_due)
         else:
             self._redraw()

@@ -1,5 +1,6 @@
 """The text field behind the prompt and every dialog."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,16 +15,36 @@ from textual.widgets import TextArea
 
 from sythoria_tui.domain.text import printable, visible_controls
 from sythoria_tui.ui.parts.keys import key
-from sythoria_tui.ui.parts.readline import field_start, word_end, word_start
 
+_WORD_AHEAD = re.compile(r"[\W_]*[^\W_]*")
+_FIELD_AHEAD = re.compile(r"\s*\S*")
 _JOINER = "\u200d"
 _CHORDS = ("ctrl+", "alt+", "super+", "meta+")
+
+
+def _word_end(line: str, column: int) -> int:
+    return _reach(_WORD_AHEAD, line[column:]) + column
+
+
+def _word_start(line: str, column: int) -> int:
+    return column - _reach(_WORD_AHEAD, line[:column][::-1])
+
+
+def _field_start(line: str, column: int) -> int:
+    """Back to a space, so a whole path or flag is one field."""
+    return column - _reach(_FIELD_AHEAD, line[:column][::-1])
+
+
+def _reach(pattern: re.Pattern[str], text: str) -> int:
+    return found.end() if (found := pattern.match(text)) else 0
+
+
 _KILLS: dict[str, tuple[str, Callable[[str, int], int]]] = {  # the keys, and the column to which they cut
     "line start": ("ctrl+u,super+backspace", lambda line, column: 0),
     "line end": ("ctrl+k", lambda line, column: len(line)),
-    "field start": ("ctrl+w", field_start),
-    "word start": ("alt+backspace,ctrl+backspace", word_start),
-    "word end": ("alt+d,alt+delete,ctrl+delete", word_end),
+    "field start": ("ctrl+w", _field_start),
+    "word start": ("alt+backspace,ctrl+backspace", _word_start),
+    "word end": ("alt+d,alt+delete,ctrl+delete", _word_end),
 }
 _SHELL_KEYS = [
     key("ctrl+b", "cursor_left"),

@@ -16,7 +16,6 @@ from sythoria_tui.ui.parts.editor import Editor, unix_lines
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.completions import Completions
-from sythoria_tui.ui.prompt.history import History
 from sythoria_tui.ui.prompt.pastes import Pastes
 
 _LONGEST_UNFOLDED = 20_000  # characters; past this a TextArea makes each key slow
@@ -24,6 +23,27 @@ _COMPLETABLE = re.compile(r"""\A[:/].{0,200}\Z|@(?:"[^"\n]{0,200}|\S{0,200})\Z""
 _COMMAND = re.compile(r"\s*(?:!|[:/][A-Za-z-]+(?:\s|\Z))")
 _TWICE = 1.0  # seconds within which a second Esc rewinds
 _BARE_COMMAND = re.compile(r"[:/][a-z-]*")
+
+
+class _History:
+    def __init__(self) -> None:
+        self.entries: list[str] = []  # oldest first
+        self._back = 0
+        self._draft = ""
+
+    def add(self, text: str) -> None:
+        self._back = 0
+        if text.strip() and self.entries[-1:] != [text]:
+            self.entries.append(text)
+
+    def step(self, back: int, showing: str) -> str | None:
+        """The text that many entries back, or None past either end. The draft waits at the near end."""
+        if not 0 <= self._back + back <= len(self.entries):
+            return None
+        if self._back == 0:
+            self._draft = showing
+        self._back += back
+        return self.entries[-self._back] if self._back else self._draft
 
 
 class Prompt(Editor):
@@ -54,7 +74,7 @@ class Prompt(Editor):
     def __init__(self, completions: Completions) -> None:
         self._pastes = Pastes()
         super().__init__(placeholder="Ask for anything.  @ attaches a file,  : lists commands,  ! runs one")
-        self.inputs = History()
+        self.inputs = _History()
         self._completions = completions
         self._suggested_for = ""
         self._folded = False

@@ -1,7 +1,8 @@
 """The context inspector: what each request of a turn held, what became of every message, and keys to change that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import cycle
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -19,9 +20,18 @@ from sythoria_tui.ui.parts.rows import Row, Rows
 from sythoria_tui.ui.parts.text import MUTED, dotted, label, paragraphs, spread
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.external import edit_outside
-from sythoria_tui.ui.screens.budget import budget
 from sythoria_tui.ui.screens.page import Page
 
+# Neighbours differ in texture too, for a terminal without colour.
+_LOOKS = [
+    ("█", "$primary"),
+    ("▓", "$secondary"),
+    ("█", "$accent"),
+    ("▓", "$success"),
+    ("▒", "$warning"),
+    ("▓", "$error"),
+]
+_FREE = ("░", "$muted")
 _FATES: dict[Fate, tuple[str, str]] = {
     "omitted": ("✗", "$error"),
     "condensed": ("◐", "$warning"),
@@ -55,6 +65,26 @@ def _fate_line(message: MessageFate, width: int) -> Content:
     if width < _ROOM_FOR_WHY or message.fate == "verbatim":
         return line
     return spread(line, label(message.why, MUTED).truncate(width // 3, ellipsis=True, pad=True).pad_left(1), width)
+
+
+def budget_bar(parts: Sequence[tuple[str, int]], width: int) -> list[Content]:
+    """The window as a bar by part, then its legend."""
+    parts = [(name, tokens) for name, tokens in parts if tokens > 0]
+    if not parts:
+        return []
+    total = sum(tokens for _, tokens in parts)
+    cells = [max(1, round(width * tokens / total)) for _, tokens in parts]
+    cells[cells.index(max(cells))] += width - sum(cells)
+    looks = cycle(_LOOKS)
+    bar, legend = Content(), [Content()]
+    for (name, tokens), count in zip(parts, cells, strict=True):
+        glyph, colour = _FREE if name.lower() == "free" else next(looks)
+        bar += Content.styled(glyph * count, colour)
+        entry = Content.assemble((glyph, colour), " ", label(name), (f" {compact_number(tokens)}", MUTED))
+        if legend[-1].cell_length + entry.cell_length + 3 > width:
+            legend.append(Content())
+        legend[-1] += entry.pad_left(3 if legend[-1] else 0)
+    return [bar, *legend]
 
 
 class Inspector(Page):
@@ -249,4 +279,4 @@ class Inspector(Page):
             for count in [getattr(sent.counts, fate)]
         )
         rewrite = paragraphs(self._report.rewrite, width, MUTED) if self._report.rewrite else []
-        self._budget.update(Content("\n").join([*budget(self._report.parts, width), Content(), counts, *rewrite]))
+        self._budget.update(Content("\n").join([*budget_bar(self._report.parts, width), Content(), counts, *rewrite]))

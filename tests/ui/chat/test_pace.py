@@ -1,14 +1,14 @@
 import pytest
 
-from sythoria_tui.ui.chat import pace
+from sythoria_tui.ui.chat.canvas import frame_delay, frame_interval
 
 
 def frames_while_typing(gap, seconds=3):
     """How long after a key, and after the frame before it, each frame of an endless stream is drawn."""
     now = drawn = 0
     while now < seconds:
-        now += pace.interval(0.001)
-        while wait := pace.delay(now % gap, now - drawn):
+        now += frame_interval(0.001)
+        while wait := frame_delay(now % gap, now - drawn):
             now += max(wait, 0.001)
         yield now % gap, now - drawn
         drawn = now
@@ -24,4 +24,4 @@ def test_a_key_that_is_held_down_does_not_freeze_the_stream():
 
 
 def test_costly_frames_come_less_often_but_still_come():
-    assert pace.interval(0.001) < pace.interval(0.01) < pace.interval(10) <= 0.25
+    assert frame_interval(0.001) < frame_interval(0.01) < frame_interval(10) <= 0.25
