@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from sythoria_tui.domain.settings import Settings
     from sythoria_tui.protocol.client import Client
 
-_NOT_SETTINGS = ("print", "json", "rpc", "stdin", "resume", "fork", "cwd", "local", "command", "words", "tokens")
-_COMMANDS = ("acp", "doctor", "map")
+_NOT_SETTINGS = "print json rpc stdin detach resume fork cwd local command words tokens"
+_COMMANDS = ("acp", "doctor", "jobs", "map")
 
 
 class _Version(argparse.Action):
@@ -32,8 +32,9 @@ class _Version(argparse.Action):
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sythoria",
-        usage="sythoria [options] [MESSAGE]\n       sythoria acp [options]\n       sythoria doctor [options]\n"
-        "       sythoria map [PATH] [--tokens N]",
+        usage="sythoria [options] [MESSAGE]\n       sythoria --detach [options] MESSAGE\n"
+        "       sythoria jobs [--json] [wait ID | stop ID]\n       sythoria acp [options]\n"
+        "       sythoria doctor [options]\n       sythoria map [PATH] [--tokens N]",
         description="A terminal coding assistant whose every request fits the model's window.",
         epilog="Most options are also settings in config.toml, and SYTHORIA_* variables. In the app, F1 is help.",
         allow_abbrev=False,
@@ -44,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="*",
         metavar="MESSAGE",
         help="the first message; or acp, to serve an editor; or doctor, to try the settings and the model; "
-        "or map, to print a folder's signatures",
+        "or jobs, to list them, wait for one or stop one; or map, to print a folder's signatures",
     )
     add("--tokens", type=int, metavar="N", help="for map: keep the most used names that fit in N tokens")
     add("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version")
@@ -101,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cwd", metavar="PATH", default=".", help="the project's folder")
 
     add = parser.add_argument_group("without the app").add_argument
+    add("--detach", action="store_true", help="start a job on the message, print its id and return")
     add(
         "-p",
         "--print",
@@ -154,27 +156,34 @@ def _mistyped(word: str) -> str | None:
     return next(iter(get_close_matches(word.lower(), _COMMANDS, cutoff=0.8)), None)
 
 
+def _prints(options: argparse.Namespace) -> bool:
+    return bool(options.print is not None or options.json or options.rpc or options.stdin)
+
+
 def _is_headless(options: argparse.Namespace) -> bool:
-    asked = options.print is not None or options.json or options.rpc or options.stdin
-    return asked or not (sys.stdin and sys.stdin.isatty())
+    return _prints(options) or not (sys.stdin and sys.stdin.isatty())
 
 
 def _mistake(options: argparse.Namespace) -> str | None:
-    if options.command and len(options.words) > (options.command == "map"):
+    if options.command and len(options.words) > {"map": 1, "jobs": 2}.get(options.command, 0):
         return f"too many words after {options.command}. To send them as a message, put them all in quotes"
     if options.command != "map" and options.tokens is not None:
         return "--tokens goes with map"
-    if options.command == "acp" and (
-        options.json or options.rpc or options.stdin or options.print is not None or options.resume is not None
-    ):
+    if options.command == "acp" and (_prints(options) or options.resume is not None):
         return "acp gets its prompts and sessions from the editor: no -p, --json, --rpc, --stdin, -c or --resume"
+    if options.detach and (
+        options.command or options.print is not None or options.json or options.rpc or options.stdin
+    ):
+        return "--detach takes a message and the app's options: no -p, --json, --rpc, --stdin or subcommand"
+    if options.detach and not "".join(options.words).strip():
+        return "--detach needs a message"
     if options.print and options.words and not options.command:
         return "there is a message both after -p and apart from it. Put all of it in quotes"
     if options.rpc and (options.print is not None or options.words or options.stdin):
         return "--rpc reads its input, and takes no message, -p or --stdin"
     if options.fork and options.resume is None:
         return "--fork needs --continue or --resume"
-    if options.resume == "" and _is_headless(options):
+    if options.resume == "" and (options.detach or _is_headless(options)):
         return "outside the app, --resume needs an ID. --continue opens the last conversation"
     if options.local is not None and (options.base_url or options.provider not in (None, "local")):
         return "--local runs the model itself, so it takes no --provider or --base-url"
@@ -182,7 +191,8 @@ def _mistake(options: argparse.Namespace) -> str | None:
 
 
 def _flags(options: argparse.Namespace) -> dict[str, Any]:
-    flags = {name: value for name, value in vars(options).items() if value is not None and name not in _NOT_SETTINGS}
+    others = _NOT_SETTINGS.split()
+    flags = {name: value for name, value in vars(options).items() if value is not None and name not in others}
     if options.local is not None:
         flags["provider"] = "local"
         if options.local:
@@ -220,10 +230,14 @@ def _serve_editor(flags: dict[str, Any], at_launch: "Settings") -> int:
 
 
 def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
-    headless, message = _is_headless(options), " ".join(options.words)
-    is_app = not headless and not options.command
-    if is_app:
-        gc.disable()  # the app turns it on again once it is up
+    if options.command == "jobs":
+        import asyncio
+
+        from sythoria_tui.jobs.subcommand import jobs
+
+        return asyncio.run(jobs(options.words, options.json))
+    if options.detach or not (options.command or _is_headless(options)):
+        return _run_as_job(options, at_exit)
 
     from sythoria_tui.config.load import load_settings
 
@@ -233,8 +247,7 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
 
         folder = os.path.join(options.cwd, os.path.expanduser("".join(options.words)))
         return print_map(folder, options.tokens, loaded.settings)
-    if not is_app:
-        _keep_log(loaded.settings, at_exit)
+    _keep_log(loaded.settings, at_exit)
     if options.command == "doctor":
         from sythoria_tui.subcommands import doctor
 
@@ -242,31 +255,70 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
     if options.command == "acp":
         return _serve_editor(_flags(options), loaded.settings)
 
-    settings = loaded.settings
-    if not headless and not loaded.sources.keys() & {"max_runs", "max_steps"}:
-        from msgspec.structs import replace
-
-        from sythoria_tui.domain.settings import USUAL_RUNS
-
-        settings = replace(settings, max_runs=USUAL_RUNS)
-
+    from sythoria_tui.headless import run_once, serve
     from sythoria_tui.protocol.requests import Open
 
+    here = partial(_engine_here, options.cwd, loaded.settings)
     opening = Open(options.resume or "", options.fork and bool(options.resume))
-    if headless:
-        from sythoria_tui.headless import run_once, serve
+    if options.rpc:
+        return serve(here, opening)
+    return run_once(here, opening, " ".join(options.words) or options.print, options.json, options.stdin)
 
-        here = partial(_engine_here, options.cwd, settings)
-        if options.rpc:
-            return serve(here, opening)
-        return run_once(here, opening, message or options.print, options.json, options.stdin)
+
+def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
+    """The job's process is started first, so that it loads while the app does."""
+    gc.disable()  # the app turns it on again once it is up
+    from sythoria_tui.jobs import boot
+
+    spawned = None
+    if not (options.resume and options.resume != "latest" and not options.fork and _is_live(options.resume)):
+        from sythoria_tui.folders import data_folder
+
+        with suppress(OSError):  # the next try says why
+            spawned = boot.spawn(str(data_folder()))
+
+    from msgspec.structs import replace
+
+    from sythoria_tui.config.load import load_settings
+    from sythoria_tui.domain.settings import USUAL_RUNS
+    from sythoria_tui.jobs.reaching import NoJobPossible, Starting, reach
+    from sythoria_tui.protocol.jobs import Start
+
+    settings, sources = load_settings(flags := _flags(options))
+    if not sources.keys() & {"max_runs", "max_steps"}:
+        settings = replace(settings, max_runs=USUAL_RUNS)
+    message, resume = " ".join(options.words), options.resume or ""
+    start = Start(
+        project=options.cwd,
+        settings=settings,
+        flags=tuple(flags),
+        resume=resume,
+        fork=options.fork and bool(resume),
+        message=message * options.detach,
+    )
+    first = [Starting(start, spawned)] if spawned else []
+    if options.detach:
+        import asyncio
+
+        from sythoria_tui.jobs.subcommand import detach
+
+        return asyncio.run(detach(start, *first))
     from sythoria_tui.ui.app import Launch
     from sythoria_tui.ui.run import run
 
-    async def connect(opening: Open) -> "Client":
-        from sythoria_tui.session.engine import opened_for_app
+    async def connect(start: Start) -> "Client":
+        try:
+            return (await reach(start, first.pop() if first else None))[1]
+        except NoJobPossible as error:
+            from sythoria_tui.session.engine import in_this_process
 
-        return await opened_for_app(options.cwd, settings, opening)
+            _keep_log(settings, at_exit)
+            return await in_this_process(start, str(error) * (sys.platform != "win32"))
 
-    _keep_log(settings, at_exit)
-    return run(settings, Launch(connect, opening, message, pick=options.resume == "", fork=options.fork))
+    return run(Launch(connect, start, message, pick=options.resume == "", fork=options.fork))
+
+
+def _is_live(name: str) -> bool:
+    from sythoria_tui.jobs.roster import is_live
+
+    return is_live(name)

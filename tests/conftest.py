@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.jobs import jobs  # noqa: F401
 from tests.support.model_server import ModelServer
 
 PROVIDER_VARIABLES = ("_API_KEY", "_API_TOKEN")
@@ -30,6 +31,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("SYTHORIA_DISCOVERY", "off")
+    monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)  # or jobs would notify the developer
     return folder
 
 

@@ -23,27 +23,27 @@ class StandingGrants:
 
     def __init__(self, saved: Mapping[str, Grants], keep: Callable[[str, GrantChange], Awaitable[None]]) -> None:
         self._keep = keep
-        self._saved = defaultdict(Grants, saved)
+        self.saved = defaultdict(Grants, saved)
         self._for_session: defaultdict[str, Grants] = defaultdict(Grants)
 
     def of(self, project: str) -> Grants:
-        return _joined(self._saved[project], self._for_session[project])
+        return _joined(self.saved[project], self._for_session[project])
 
     def listed(self, project: str) -> list[Standing]:
-        saved = self._saved[project]
+        saved = self.saved[project]
         passing = _without(self._for_session[project], saved)
         return [
             Standing(one, is_saved) for grants, is_saved in ((saved, True), (passing, False)) for one in _each(grants)
         ]
 
     async def add(self, project: str, grant: Grants, save: bool) -> None:
-        table = self._saved if save else self._for_session
+        table = self.saved if save else self._for_session
         table[project] = _joined(table[project], grant)
         if save:
             await self._keep(project, lambda saved: _joined(saved, grant))
 
     async def remove(self, project: str, standing: Standing) -> None:
-        for table in (self._saved, self._for_session):
+        for table in (self.saved, self._for_session):
             table[project] = _without(table[project], standing.grant)
         if standing.saved:
             await self._keep(project, lambda saved: _without(saved, standing.grant))

@@ -49,6 +49,9 @@ class Trust:
         """Nothing is trusted any more, and calls no longer ask on behalf of these guards."""
         await self.save(project, (_DECLINED + mark for mark in marks))
 
+    def lent(self, project: Path) -> tuple[str, ...]:
+        return tuple(self._until_exit.get(project, ()))
+
     def lend(self, project: Path, marks: Iterable[str]) -> None:
         """For this process alone."""
         self._until_exit[project] = set(marks)

@@ -217,6 +217,12 @@ class Asked(Event, frozen=True, tag="asked"):
     confirm: str = ""  # a command's, for a yes or no
 
     @property
+    def summary(self) -> str:
+        if self.consent:
+            return ": ".join(filter(None, [self.consent.preview.title, self.consent.preview.command]))
+        return self.question.text if self.question else self.confirm
+
+    @property
     def about(self) -> str:
         return f"question {self.id}"
 

@@ -95,6 +95,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     outage_minutes: Annotated[float, Meta(ge=0, le=10_080)] = 60
     theme: str = "dark"
     bell: bool = True
+    notify_command: str | None = None  # None is the desktop's notifier, and an empty one is none
     debug: bool = False
     providers: dict[str, ProviderSettings] = {}
     mcp: dict[str, McpServer] = {}

@@ -9,6 +9,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 HIDDEN_KEY = "[key removed]"
 STAND_IN = "\ufffd"
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _SHORTEST_SECRET = 8
 # What people give a server that wants no key. Hiding it would hide ordinary words.
 _PLACEHOLDER = re.compile(
@@ -88,3 +89,15 @@ def page_note(first: int, last: int, total: int) -> str:
     return f"[Lines {first}-{last} of {total}" + (
         f". Go on with offset={last + 1}.]" if last < total else ": the end.]"
     )
+
+
+def age(seconds: float) -> str:
+    return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+def duration(seconds: float) -> str:
+    """8s, 2m05s or 1h10m."""
+    minutes, rest = divmod(int(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"

@@ -10,6 +10,7 @@ from sythoria_tui.agent.services import Services
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.events import Event
 from sythoria_tui.domain.records import Conversation, Mode
+from sythoria_tui.protocol.jobs import Start
 
 P = TypeVar("P", bound=Plugin)
 H = TypeVar("H", contravariant=True)
@@ -42,6 +43,8 @@ class Host(Protocol):
         """Queues a message, as if the user had sent it."""
 
     def switch_mode(self, mode: Mode) -> None: ...
+
+    async def successor(self, resume: str = "", is_side_job: bool = False) -> Start: ...
 
     async def may_leave(self) -> bool: ...
 

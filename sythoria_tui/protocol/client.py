@@ -1,7 +1,7 @@
 """The client's end of a connection."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -49,12 +49,15 @@ class Client:
     def is_remote(self) -> bool:
         return self._stop_engine is None
 
-    async def ask(self, request: Request[Reply]) -> Reply:
-        """The events that came before the reply have been heard by then, and none that came after it."""
-        if self.reading.done():
-            raise Disconnected
+    def ask(self, request: Request[Reply]) -> Coroutine[Any, Any, Reply]:
+        """Sends it at once. The events before the reply have been heard when that comes, and none after it."""
         self.post(request)
         waiting = self._waiting[self._asked] = asyncio.get_running_loop().create_future()
+        if self.reading.done():
+            waiting.set_result(None)
+        return self._reply(request, waiting)
+
+    async def _reply(self, request: Request[Reply], waiting: Awaitable[wire.Frame | None]) -> Reply:
         if not (received := await waiting):
             raise Disconnected
         if received.kind == "failure":

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from sythoria_tui.domain.consent import Consent
 from sythoria_tui.domain.entries import Attachment, Entry, Sent
+from sythoria_tui.domain.events import Asked
 from sythoria_tui.domain.model import ModelInfo, Offer
 from sythoria_tui.domain.records import Conversation, PendingChange
 from sythoria_tui.domain.views import CommandHelp, PastTurn, RequestReport, Snapshot, Span, Suggestion
@@ -79,6 +80,10 @@ class Wait(Request[None], frozen=True):
 
 class Cancel(Request[tuple[str, ...]], frozen=True):
     """Stops the chat's run and the children that it started. The reply is the input that was still waiting."""
+
+
+class Questions(Request[list[Asked]], frozen=True):
+    """Those that are open, for a client that does not attach."""
 
 
 class Answer(Request[bool], frozen=True):

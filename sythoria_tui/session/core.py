@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.config.setups import Setups
 from sythoria_tui.context.prompt import PromptBuilder
 from sythoria_tui.domain.entries import Undone
-from sythoria_tui.domain.errors import SythoriaError, UsageError
+from sythoria_tui.domain.errors import StoreError, SythoriaError, UsageError
 from sythoria_tui.domain.events import Error, Event, Notice, Opened, Status
 from sythoria_tui.domain.model import LOCAL, Provider, Window
 from sythoria_tui.domain.records import Conversation, Mode
@@ -32,6 +33,7 @@ from sythoria_tui.features.command import P
 from sythoria_tui.features.goal.plugin import Goal, checked_goal
 from sythoria_tui.features.worktrees.plugin import Isolation
 from sythoria_tui.protocol.client import tell
+from sythoria_tui.protocol.jobs import Start
 from sythoria_tui.session.built_in import BuiltIn
 from sythoria_tui.session.finding import find_chat
 from sythoria_tui.session.inputs import Inputs
@@ -62,6 +64,7 @@ class Session:
         self.settings, self.store = settings, store
         self.listeners: list[Callable[[Event], None]] = []
         self.person = Person()
+        self._is_users_own = saves_config and tools is None
         self.selection = Selection(settings, models, hosted=provider is not None)
         self.models = ModelPool(settings, self.selection, provider, BuiltIn(settings, store, self.notify, self.agrees))
         self.preferences = Preferences(saves_config, self.notify)
@@ -96,6 +99,38 @@ class Session:
     def working(self) -> bool:
         """Whether the chat or any child is running."""
         return self.work.busy or bool(self.chat.tree.active)
+
+    @property
+    def has_work(self) -> bool:
+        """As `working`, but getting a model ready does not count."""
+        return self.work.is_wanted or bool(self.chat.tree.active)
+
+    def settings_in_use(self) -> Settings:
+        """With what commands have changed since the start."""
+        choice = self.selection.of("agent")
+        now = {"mode": self.selection.mode, "auto": self.gate.auto, "model": choice.model, "effort": choice.effort}
+        return replace(self.models.settings, until=self.chat.record.goal, worktree=self.chat.record.isolated, **now)
+
+    async def successor(self, resume: str = "", is_side_job: bool = False) -> Start:
+        """How to start another process like this one, on that conversation or a new one."""
+        if not self._is_users_own:
+            raise UsageError("A job cannot share the provider, tools or store of the program that runs this session.")
+        chat, settings = self.chat, self.settings
+        has_budget = is_side_job or self.spending.is_limited or settings.max_cost or settings.token_budget
+        start = Start(
+            project=str(chat.project),
+            settings=replace(
+                self.settings_in_use(),
+                until=None,
+                trust=False,  # it would cover what has been written since
+                add_dirs=tuple(map(str, self.setups.added_folders)),
+                grants=dict(self.gate.grants.saved),
+            ),
+            models=self.selection.chosen(),
+            trusted=self.setups.trust.lent(chat.project),
+            budget=next_record(chat.record).budget if has_budget else "",
+        )
+        return start.for_resuming(resume) if resume else start
 
     def plugin(self, kind: type[P]) -> P:
         return self.chat.plugin(kind)
@@ -194,7 +229,7 @@ class Session:
                 self._needs_model = True
 
         if self.person.in_app and not self.work.busy:
-            self.work.add(Job("", prepare))
+            self.work.add(Job("", prepare, is_chore=True))
 
     def new_chat(self, record: Conversation) -> Chat:
         return Chat(self._outfit, [record], stored=False)
@@ -258,8 +293,9 @@ class Session:
         self.switch_mode(chat.record.mode or self.selection.mode)
         if chat.project != left.project:
             self.gate.forget_session()
-        if draft:
-            await self.inputs.leave_draft(chat.transcript, draft)
+        if self.person.in_app:
+            with suppress(StoreError):  # the first message reports it
+                await self.inputs.prepare_draft(chat.transcript, draft)
         self.emit(self.opening())
         self._shown = None
         self.changed()

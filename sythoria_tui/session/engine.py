@@ -15,8 +15,8 @@ from sythoria_tui.agent.chat import Typed
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.context.prompt import PromptBuilder
 from sythoria_tui.domain.consent import Consent, ConsentRequest
-from sythoria_tui.domain.errors import SythoriaError, UsageError
-from sythoria_tui.domain.events import Asked, Error, Event, Notice, Settled
+from sythoria_tui.domain.errors import StoreError, SythoriaError, UsageError
+from sythoria_tui.domain.events import Asked, Error, Event, Notice, Settled, Status
 from sythoria_tui.domain.model import NO_MODEL, Provider
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
@@ -24,12 +24,14 @@ from sythoria_tui.domain.text import LARGEST_MESSAGE
 from sythoria_tui.domain.tools import Question, Tool
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.protocol.client import Client
+from sythoria_tui.protocol.jobs import Start
 from sythoria_tui.protocol.peer import Peer
 from sythoria_tui.protocol.requests import (
     HANDLERS,
     Answer,
     Attend,
     Open,
+    Questions,
     Reply,
     Request,
     Submit,
@@ -43,13 +45,12 @@ from sythoria_tui.session import queries  # noqa: F401  (it registers its handle
 from sythoria_tui.session.commands import table
 from sythoria_tui.session.core import Session
 from sythoria_tui.session.own_command import run_own_command
-from sythoria_tui.session.selection import ModeModelState
+from sythoria_tui.session.selection import ModeModelState, Role
 from sythoria_tui.session.suggestions import Suggestions
 from sythoria_tui.session.work import Job
 from sythoria_tui.store.sqlite import SqliteStore, default_database
 from sythoria_tui.workspace.files.typed_paths import project_folder
 
-IN_APP = Attend(consents=True, answers=True, in_app=True)
 _MOST_UNHEARD = 50
 _log = logging.getLogger(__name__)
 logging.getLogger("sythoria_tui").addHandler(logging.NullHandler())  # or Python prints records on a host's stderr
@@ -91,12 +92,14 @@ class Engine:
             Attend: self._attend,
             Submit: self._submit,
             Answer: self._answer,
+            Questions: self._open_questions,
             Suggest: Suggestions(self.session).answer,
         }
-        self._unheard: deque[Event] = deque(maxlen=_MOST_UNHEARD)  # notices that came with no client attached
+        self.unheard: deque[Event] = deque(maxlen=_MOST_UNHEARD)  # notices that came with no client attached
         self._questions: dict[int, asyncio.Future[object]] = {}
         self._question_ids = count(1)
         self._taking = asyncio.Lock()
+        self._saving: asyncio.Task[None] | None = None
         self._closed = False
 
     async def ask(self, request: Request[Reply]) -> Reply:
@@ -138,10 +141,14 @@ class Engine:
 
         return Client(*ends[1], close)
 
-    async def close(self) -> None:
-        """Whatever still runs is left as interrupted."""
+    async def close(self, cancel: bool = False) -> None:
+        """Whatever still runs is left as interrupted. With `cancel`, the turn is stopped as by Esc."""
         if not self._closed:
             self._closed = True
+            if cancel:
+                self.session.work.cancel()
+                self._decline_confirmations()
+                await uninterrupted(self.session.work.finished())
             await uninterrupted(self._close())
 
     async def _close(self) -> None:
@@ -149,29 +156,47 @@ class Engine:
         self._decline_confirmations()
         try:
             async with self._taking:
-                await self.session.close()
+                await asyncio.gather(self.session.close(), *filter(None, [self._saving]))
         finally:
             if self._own_store:
                 await self.session.store.close()
 
     def _hear(self, event: Event) -> None:
+        if isinstance(event, Status) and event.queued != self.state.status.queued and not self._closed:
+            self._saving = asyncio.create_task(self._save_waiting(event.queued, self._saving))
         self.state.hear(event)
         for peer in self.peers:
             peer.hear(event)
         if isinstance(event, Notice | Error) and not any(peer.is_attached for peer in self.peers):
-            self._unheard.append(event)
+            self.unheard.append(event)
+
+    async def _save_waiting(self, texts: tuple[str, ...], before: Awaitable[None] | None) -> None:
+        if before:
+            await before
+        if self.session.person.in_app:
+            with suppress(StoreError):  # the turn reports it
+                await self.session.inputs.save_waiting(self.session.chat.transcript, texts)
 
     def _whole_state(self) -> Iterator[Event]:
         if self.state.conversation:
             yield self.session.opening()
             yield from self.state.replay()
-        while self._unheard:
-            yield self._unheard.popleft()
+        while self.unheard:
+            yield self.unheard.popleft()
 
     async def _open(self, request: Open) -> None:
         async with self._taking:
             self.session.chat.transcript.update(scripted=request.scripted)
             await self.session.open(request.resume, request.fork)
+
+    async def open_for_app(self, start: Start) -> None:
+        session = self.session
+        self.attend(Attend(consents=True, answers=True, in_app=True))
+        for role, choice in start.models.items():
+            session.selection.choose(cast(Role, role), choice)
+        session.setups.trust.lend(session.chat.project, start.trusted)
+        session.chat.transcript.update(budget=start.budget)
+        await self._open(Open(start.resume, start.fork))
 
     # Questions
 
@@ -204,6 +229,9 @@ class Engine:
         finally:
             del self._questions[asked.id]
             self.session.emit(Settled(asked.id))
+
+    async def _open_questions(self, _: Questions) -> list[Asked]:
+        return self.state.all(Asked)
 
     async def _answer(self, answer: Answer) -> bool:
         return self._settle(answer.id, answer.reply)
@@ -281,13 +309,14 @@ class Engine:
         saying.result()
 
 
-async def opened_for_app(project: str, settings: Settings, opening: Open) -> Client:
-    """The engine in the app's own process, for where it cannot have one of its own."""
-    client = await Engine(project, settings).connect()
+async def in_this_process(start: Start, why: str = "") -> Client:
+    """The app's engine, where it cannot have a process of its own."""
+    engine = Engine(start.project, start.settings)
     try:
-        await client.ask(IN_APP)
-        await client.ask(opening)
+        await engine.open_for_app(start)
     except BaseException:
-        await client.close()
+        await engine.close()
         raise
-    return client
+    if why:
+        engine.session.notify(f"{why} It ends when you quit.")
+    return await engine.connect()

@@ -16,6 +16,7 @@ class Inputs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._draft = ("", ""), ""  # where it was last saved, and its text
+        self._waiting: tuple[str, str] | None = None
 
     async def history(self, project: Path) -> list[str]:
         return [text for _, text in await self._lines(project)]
@@ -45,9 +46,21 @@ class Inputs:
         if old_text and (not text or slot != old_slot):
             await self._store.put(*old_slot, b"")
 
-    async def leave_draft(self, chat: Transcript, text: str) -> None:
-        """For a conversation that is about to be opened."""
-        await self._store.put(*_draft_slot(chat), text.encode())
+    async def save_waiting(self, chat: Transcript, texts: tuple[str, ...]) -> None:
+        """Input that is queued, and so in no transcript yet."""
+        old, self._waiting = self._waiting, _waiting_slot(chat) if texts else None
+        if self._waiting:
+            await self._store.put(*self._waiting, "\n".join(texts).encode())
+        if old and old != self._waiting:
+            await self._store.put(*old, b"")
+
+    async def prepare_draft(self, chat: Transcript, text: str) -> None:
+        """Before a conversation is opened. What was still queued when its last process ended goes back to the draft."""
+        waiting = await self._store.get(*_waiting_slot(chat))
+        if waiting or text:
+            parts = waiting, text.encode() or await self._store.get(*_draft_slot(chat))
+            await self._store.put(*_draft_slot(chat), b"\n".join(filter(None, parts)))
+            await self._store.put(*_waiting_slot(chat), b"")
 
     async def _lines(self, project: Path) -> list[tuple[str, str]]:
         return _decode(await self._store.get("", f"history in {project}") or b"[]")
@@ -58,6 +71,11 @@ class Inputs:
 
 def _project_slot(chat: Transcript) -> tuple[str, str]:
     return "", f"draft in {chat.record.project}"
+
+
+def _waiting_slot(chat: Transcript) -> tuple[str, str]:
+    root, key = _draft_slot(chat)
+    return root, f"queued {key}"
 
 
 def _draft_slot(chat: Transcript) -> tuple[str, str]:

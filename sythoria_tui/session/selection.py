@@ -62,6 +62,11 @@ class Selection:
         choice = self._choice(self._models[role].provider, self._models[role].model)
         return replace(choice, effort=self._efforts[role] or self._efforts["agent"])
 
+    def chosen(self) -> dict[str, ModelChoice]:
+        """The model of each role that has one of its own."""
+        own: list[tuple[Role, object]] = [("plan", self._plan_is_own), ("summary", self.summary), ("child", self.child)]
+        return {"agent": self.of("agent"), **{role: self.of(role) for role, has_own in own if has_own}}
+
     def for_child(self, parent: ModelChoice) -> ModelChoice:
         """The children's own model, else their parent's. The effort is the parent's either way."""
         return replace(self.child, effort=parent.effort) if self.child else parent

@@ -12,6 +12,7 @@ from sythoria_tui.agent.chat import Typed
 class Job:
     text: str  # the command as it can be typed again; empty for work that nobody asked for in words
     run: Callable[[], Awaitable[None]]
+    is_chore: bool = False  # nobody waits for it, so it keeps no process alive
 
 
 class WorkQueue:
@@ -22,6 +23,7 @@ class WorkQueue:
         changed: Callable[[], None],
     ) -> None:
         self.added = 0
+        self._at_chore = False
         self._answer, self._ended, self._changed = answer, ended, changed
         self._waiting: deque[Typed | Job] = deque()
         self._worker: asyncio.Task[None] | None = None
@@ -31,6 +33,11 @@ class WorkQueue:
     @property
     def busy(self) -> bool:
         return self._worker is not None or bool(self._beside)
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether it is busy with more than a chore."""
+        return self.busy and (not self._at_chore or bool(self._waiting or self._beside))
 
     @property
     def queued(self) -> tuple[str, ...]:
@@ -89,6 +96,7 @@ class WorkQueue:
         self._current = None
         if self._waiting:
             item = self._waiting.popleft()
+            self._at_chore = isinstance(item, Job) and item.is_chore
             self._current = asyncio.ensure_future(self._answer(item) if isinstance(item, Typed) else item.run())
 
     async def _work(self) -> None:

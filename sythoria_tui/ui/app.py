@@ -1,23 +1,26 @@
 """The app: opening and closing its session, the keys that work everywhere, and the way to each screen."""
 
+import asyncio
 import gc
 import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from textual import events
 from textual.app import App, SuspendNotSupported
 
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import Event, Status
-from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import command_words
 from sythoria_tui.protocol.client import Answering, Client
-from sythoria_tui.protocol.requests import History, Open, SaveTheme
+from sythoria_tui.protocol.jobs import Move, Start
+from sythoria_tui.protocol.requests import History, SaveTheme
 from sythoria_tui.ui.host import Host, Modal
-from sythoria_tui.ui.link import Link
+from sythoria_tui.ui.link import PATIENCE, Link
 from sythoria_tui.ui.main_screen import MainScreen
 from sythoria_tui.ui.parts.editor import Editor, typed_character
 from sythoria_tui.ui.parts.keys import key
@@ -28,8 +31,8 @@ _TWICE = 1.5  # seconds within which a second Ctrl+C quits
 
 
 class Launch(NamedTuple):
-    connect: Callable[[Open], Awaitable[Client]]  # to an engine that has opened that conversation
-    opening: Open
+    connect: Callable[[Start], Awaitable[Client]]  # to an engine that has opened that conversation
+    start: Start
     message: str = ""  # sent as soon as the conversation is open
     pick: bool = False  # the user chooses the conversation
     fork: bool = False  # and works on a copy of it
@@ -48,7 +51,8 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     main: MainScreen
 
-    def __init__(self, settings: Settings, launch: Launch) -> None:
+    def __init__(self, launch: Launch) -> None:
+        settings = launch.start.settings
         # With ANSI colours, Textual's answer to NO_COLOR is no colour at all, and not shades of grey.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
@@ -56,7 +60,7 @@ class SythoriaApp(Host, inherit_bindings=False):
         self.failure: SythoriaError | None = None
         self._settings, self._launch = settings, launch
         self._interrupted_at = -_TWICE
-        self._asking_to_quit = False
+        self._asking_to_quit = self._stops_work = False
         self._window_title = ""
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -86,11 +90,10 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         self._answering.withdraw()
-        try:
-            if self.link.is_open:
-                await self.main.drafts.save()
-        finally:
-            await self.link.close()
+        if self.link.is_open:
+            with suppress(TimeoutError):  # a job that is frozen must not hold the terminal
+                await asyncio.wait_for(self.main.drafts.save(), PATIENCE)
+        await self.link.leave(self._stops_work)
 
     async def on_event(self, event: events.Event) -> None:
         """Types text at once, as bindings act at once: so the two keep their order however fast keys come."""
@@ -152,7 +155,9 @@ class SythoriaApp(Host, inherit_bindings=False):
             self.toast("This terminal cannot suspend a program. Ctrl+_ undoes typing.")
 
     async def action_quit(self) -> None:
-        if self._asking_to_quit or not (self.link.is_open and (self.link.state.working or self.main.tasks.active)):
+        if self._asking_to_quit or not (
+            self.link.is_open and (self.link.state.working or self.main.tasks.has_commands)
+        ):
             self.exit()
         else:
             self._asking_to_quit = True
@@ -179,10 +184,17 @@ class SythoriaApp(Host, inherit_bindings=False):
             self.main.prompt.replace_draft("")
 
     async def _quit_if_confirmed(self) -> None:
-        question = "Work is still running. Quit and stop it? Tasks and teams can be resumed after sythoria --continue."
-        if await self.confirm(question, yes="Quit", no="Stay"):
-            self.exit()
+        from sythoria_tui.ui.screens.quitting import Quitting
+
+        if self.link.is_remote and self.link.state.working:
+            quits = bool(choice := await self.ask(Quitting()))
+            self._stops_work = choice == "stop"
+        else:
+            what = "Work is" if self.link.state.working else "Background commands are"
+            quits = await self.confirm(f"{what} still running, and would be stopped. Quit?", yes="Quit", no="Stay")
         self._asking_to_quit = False
+        if quits:
+            self.exit()
 
     async def _serve(self) -> None:
         if self._launch.message:
@@ -199,12 +211,12 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     async def _open(self) -> None:
         link, main, launch = self.link, self.main, self._launch
-        await self._go_to(launch.opening)
+        await self._go_to(launch.start)
         if launch.pick:
             from sythoria_tui.ui.screens.sessions import SessionPicker
 
             if chosen := await self.ask(SessionPicker()):
-                await self._go_to(Open(chosen, launch.fork))
+                await self._go_to(replace(launch.start, resume=chosen, fork=launch.fork))
             else:  # it was not meant for a new conversation
                 main.prompt.give_back(*link.held)
                 link.held.clear()
@@ -214,22 +226,39 @@ class SythoriaApp(Host, inherit_bindings=False):
         main.hear(link.status)
         main.drafts.changed()
 
-    async def _go_to(self, opening: Open) -> None:
+    async def _go_to(self, start: Start) -> None:
         try:
-            client = await self._launch.connect(opening)
+            client = await self._launch.connect(start)
         except SessionBusy as busy:
             question = f"Conversation {busy.conversation} is open in another process. Work on a copy of it?"
-            if not await self.confirm(question, yes="Fork it", no="Quit"):
+            if not await self.confirm(question, yes="Fork it", no="Stay here" if self.link.is_open else "Quit"):
                 raise
-            client = await self._launch.connect(Open(busy.conversation, fork=True))
+            client = await self._launch.connect(replace(start, resume=busy.conversation, fork=True))
         await self.link.use(client)
 
     async def _show_instead(self, text: str) -> bool:
-        if not (words := command_words(text)):
+        link, words = self.link, command_words(text)
+        if link.is_lost and words != ["quit"]:
+            name = link.state.conversation if self.main.chat.has_entries else ""
+            await self._go_to(self._launch.start.for_resuming(name))
+        if link.is_remote and (words == ["new"] or (len(words) == 2 and words[0] == "resume")):
+            return await self._move("".join(words[1:]))
+        if not words:
             return False
         from sythoria_tui.ui.screens.views import open_for_command
 
         return await open_for_command(self, self.main, words)
+
+    async def _move(self, name: str) -> bool:
+        """To another process, if this conversation's is still needed or that one has its own."""
+        if not (start := await self.link.ask(Move(name))):
+            return False
+        left, was_working = self.link.state.conversation, self.link.state.working
+        await self.main.drafts.save()
+        await self._go_to(start)
+        if was_working:
+            self.main.say(f"The conversation that you left goes on. :jobs shows it, and :resume {left} goes back.")
+        return True
 
     def _refused(self, text: str) -> None:
         self.main.prompt.give_back(text)

@@ -2,12 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Error, Event, Status
-from sythoria_tui.protocol.client import Client
+from sythoria_tui.domain.events import Asked, CallChanged, Error, Event, RunChanged, Settled, Status
+from sythoria_tui.protocol.client import Client, Disconnected
+from sythoria_tui.protocol.jobs import Leave
 from sythoria_tui.protocol.requests import Attach, Remember, Reply, Request, Submit, Terminal
 from sythoria_tui.protocol.state import State
+
+PATIENCE = 5  # seconds
+_CLOSING_SECONDS = 30
 
 
 class Link:
@@ -22,7 +29,7 @@ class Link:
         self.state = State()
         self.state.status = status
         self.client: Client | None = None
-        self.is_open = False
+        self.is_open = self.left_working = False
         self.held: list[str] = []  # typed, and not yet handed to the engine
         self.listeners: list[Callable[[Event], None]] = []
         self.offer_terminal: Callable[[], Terminal | None] = lambda: None
@@ -33,20 +40,58 @@ class Link:
     def status(self) -> Status:
         return self.state.status
 
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.client and self.client.is_remote)
+
+    @property
+    def is_lost(self) -> bool:
+        return bool(self.client and self.client.reading.done())
+
     async def use(self, client: Client) -> None:
         """Leaves the engine before, if there was one."""
-        await self.close()
+        before = self._part()
         client.state.status = self.status
         self.client, self.state = client, client.state
         client.listeners.append(self._hear)
+        client.reading.add_done_callback(self._lost)
         self._connected.set()
-        await client.ask(Attach())
+        try:
+            await client.ask(Attach())
+        finally:
+            if before:
+                await before.close()
 
-    async def close(self) -> None:
-        if self.client and self._connected.is_set():
-            self._connected.clear()
-            self.client.listeners.remove(self._hear)
-            await self.client.close()
+    async def leave(self, stop: bool) -> None:
+        """Where the job's process ends with the app, this returns once it has."""
+        if not (client := self._part()):
+            return
+        with suppress(SythoriaError, TimeoutError):
+            if client.is_remote and await asyncio.wait_for(client.ask(Leave(stop)), PATIENCE):
+                await asyncio.wait([client.reading], timeout=_CLOSING_SECONDS)
+            elif client.is_remote:
+                self.left_working = self.state.working
+        await client.close()
+
+    def _part(self) -> Client | None:
+        if not (self.client and self._connected.is_set()):
+            return None
+        self._connected.clear()
+        self.client.listeners.remove(self._hear)
+        self.client.reading.remove_done_callback(self._lost)
+        return self.client
+
+    def _lost(self, _: object) -> None:
+        state = self.state
+        for event in (
+            *(Settled(asked.id) for asked in state.all(Asked)),
+            *(replace(call, state="cancelled", consent=None) for call in state.all(CallChanged)),
+            *(replace(run, state="interrupted") for run in state.all(RunChanged) if run.active and run.kind != "job"),
+            replace(state.status, busy=False, activity="", queued=(), runs=None, can_continue=state.status.busy),
+            Error("This conversation's process was stopped or has died. What you send next opens it again."),
+        ):
+            state.hear(event)
+            self._hear(event)
 
     async def ask(self, request: Request[Reply]) -> Reply:
         await self._connected.wait()
@@ -59,7 +104,8 @@ class Link:
                 text, accepted = self.held.pop(0), False
                 try:
                     if text.strip():
-                        await self.ask(Remember(text))
+                        with suppress(Disconnected):
+                            await self.ask(Remember(text))
                     accepted = await self.command(text)
                 except SythoriaError as error:
                     self._hear(Error(str(error)))

@@ -1,7 +1,7 @@
 """The main screen: where each pane goes, which events it gets, and how the focus moves."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -162,10 +162,11 @@ class MainScreen(Screen[None]):
         self.chat.follow()
 
     def stop_run(self) -> None:
-        async def stop() -> None:
-            self.prompt.give_back(*await self.app.link.ask(Cancel()))
+        async def give_back(cancelling: Awaitable[tuple[str, ...]]) -> None:
+            self.prompt.give_back(*await cancelling)
 
-        self.app.attempt(stop())
+        if client := self.app.link.client:  # at once, so that it comes before an answer that would let the run go on
+            self.app.attempt(give_back(client.ask(Cancel())))
 
     async def ask_consent(self, request: ConsentRequest) -> Consent:
         from sythoria_tui.ui.panes.consent import ConsentPanel

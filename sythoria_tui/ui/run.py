@@ -7,24 +7,24 @@ import sys
 from contextlib import suppress
 
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import printable
 from sythoria_tui.ui.app import Launch, SythoriaApp
 
 
-def run(settings: Settings, launch: Launch) -> int:
+def run(launch: Launch) -> int:
     """Runs the app until the user quits, and gives the exit code."""
     gc.disable()  # the app turns it on again once it is up
     gc.set_threshold(10_000)  # at the default of 700, imports and streams keep walking objects that stay
     sys.setswitchinterval(0.001)  # a thread writes to the terminal, and an echo waits for its turn
-    app = SythoriaApp(settings, launch)
+    app = SythoriaApp(launch)
     asyncio.run(_run_until_signalled(app))
     if failure := app.failure:
         print(f"sythoria: {printable(str(failure))}", file=sys.stderr)
         return 2 if isinstance(failure, UsageError) else 1
     if app.link.is_open and app.main.chat.has_entries:
         with suppress(OSError):  # the terminal has gone
-            print(f"To resume this conversation: sythoria --resume {app.link.state.conversation}", flush=True)
+            lead = "The job goes on. To come back to it" if app.link.left_working else "To resume this conversation"
+            print(f"{lead}: sythoria --resume {app.link.state.conversation}", flush=True)
     return app.return_code or 0
 
 

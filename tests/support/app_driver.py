@@ -4,13 +4,13 @@ import asyncio
 import subprocess
 import time
 from contextlib import asynccontextmanager
-from functools import partial
 
 from textual import events
 from textual.keys import _character_to_key
 
-from sythoria_tui.protocol.requests import Open, Submit
-from sythoria_tui.session.engine import opened_for_app
+from sythoria_tui.protocol.jobs import Start
+from sythoria_tui.protocol.requests import Submit
+from sythoria_tui.session.engine import in_this_process
 from sythoria_tui.ui.app import Launch, SythoriaApp
 
 WIDE, SMALL = (120, 40), (80, 24)
@@ -74,8 +74,9 @@ class User:
 
 @asynccontextmanager
 async def using(project, settings, size=WIDE, resume="", connect=None, wait=True, **launch):
-    """The engine runs in this process, and all that passes between the two is JSON on a socket."""
-    app = SythoriaApp(settings, Launch(connect or partial(opened_for_app, project, settings), Open(resume), **launch))
+    """Without `connect` the engine runs in this process, but all that passes between the two is JSON on a socket."""
+    start = Start(project=str(project), settings=settings, resume=resume)
+    app = SythoriaApp(Launch(connect or in_this_process, start, **launch))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(app, pilot)
         if wait:

@@ -8,6 +8,8 @@ import termios
 import threading
 import time
 
+from tests.support.jobs import end_jobs
+
 
 class PtyApp:
     def __init__(self, project, flags, size=(80, 24), **variables):
@@ -29,6 +31,7 @@ class PtyApp:
     def __exit__(self, *_):
         self.process.kill()
         self.wait()
+        end_jobs()
         os.close(self.outer)
         os.close(self.inner)
 

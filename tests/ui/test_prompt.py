@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from sythoria_tui.protocol.requests import Draft
-from sythoria_tui.session.engine import opened_for_app
+from sythoria_tui.session.engine import in_this_process
 from tests.support.app_driver import SMALL, using
 from tests.support.model_server import Answer, calls, script, stalls
 
@@ -26,7 +26,7 @@ async def test_input_typed_before_the_session_is_ready_is_held(project, server):
 
     async def slowly(opening):
         await ready.wait()
-        return await opened_for_app(project, server.settings(), opening)
+        return await in_this_process(opening)
 
     async with using(project, server.settings(), connect=slowly, wait=False) as user:
         user.send("Early question")

@@ -1,9 +1,7 @@
 """The app as a process, on a pseudo-terminal."""
 
-import os
 import re
 import signal
-import sys
 import time
 
 import pytest
@@ -52,27 +50,6 @@ def test_a_first_message_is_sent_and_the_last_line_says_how_to_resume(project, s
         assert clean_exit(terminal) == 0
     last_line = terminal.output.rpartition(LEAVE_SCREEN)[2].decode()
     with PtyApp(project, [*server.flags(), *re.search(r"sythoria (--resume \w+)", last_line)[1].split()]) as terminal:
-        terminal.sees("Done.")
-
-
-def test_what_a_request_needs_is_imported_while_the_first_message_is_typed(project, server, tmp_path):
-    log = tmp_path / "imports.log"
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import sys; log = open({str(log)!r}, 'a', buffering=1)\n"
-        "sys.addaudithook(lambda event, details: event == 'import' and print(details[0], file=log))\n"
-    )
-    with PtyApp(project, server.flags(), PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) as terminal:
-        terminal.sees("128.0k")
-        terminal.type("Explain")
-        terminal.sees("Explain")
-        assert not {"httpx", "markdown_it"} & set(log.read_text().split())
-        terminal.type(" this")
-        deadline = time.monotonic() + 60
-        while not {"httpx", "httpcore", "markdown_it"} <= set(log.read_text().split()):
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        assert not server.requests
-        terminal.type("\r")
         terminal.sees("Done.")
 
 

@@ -9,8 +9,8 @@ from textual.widget import Widget
 
 from sythoria_tui.domain.events import Retry, Status
 from sythoria_tui.domain.records import Todo
-from sythoria_tui.domain.text import counted, one_line
-from sythoria_tui.ui.parts.text import MUTED, dotted, duration, label, meter, spread
+from sythoria_tui.domain.text import counted, duration, one_line
+from sythoria_tui.ui.parts.text import MUTED, dotted, label, meter, spread
 
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _FRAME = 0.2

@@ -8,12 +8,13 @@ from functools import partial
 from textual.content import Content
 
 from sythoria_tui.domain.events import RunChanged
-from sythoria_tui.domain.text import compact_number
+from sythoria_tui.domain.text import compact_number, duration
+from sythoria_tui.protocol.jobs import StopJob
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.panes.states import ACTIVE, RESUMABLE, state_sign, state_word
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.parts.rows import Row, Rows
-from sythoria_tui.ui.parts.text import MUTED, dotted, duration, label, paragraphs, spread
+from sythoria_tui.ui.parts.text import MUTED, dotted, label, paragraphs, spread
 
 _EMPTY = (
     "No tasks yet. A task reads and reports while you go on chatting. Subagents and background commands show here too."
@@ -60,7 +61,11 @@ class TaskList(Rows[str]):
     @property
     def has_working_child(self) -> bool:
         """A background command does not count: a server may run all day."""
-        return any(self.runs[run].kind != "command" for run in self.active)
+        return any(self.runs[run].is_agent for run in self.active)
+
+    @property
+    def has_commands(self) -> bool:
+        return any(self.runs[run].kind == "command" for run in self.active)
 
     def spent(self, run: RunChanged) -> str:
         seconds = run.seconds + (time.monotonic() - self._updated_at[run.id] if run.state == "running" else 0)
@@ -75,7 +80,7 @@ class TaskList(Rows[str]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("message", "resume"):
-            return self.cursor is not None and self.runs[self.cursor].kind != "command"
+            return self.cursor is not None and self.runs[self.cursor].is_agent
         return action not in ("choose", "cancel") or self.cursor is not None
 
     async def action_choose(self) -> None:
@@ -91,7 +96,9 @@ class TaskList(Rows[str]):
         self.resume_run(self.cursor or "")
 
     def cancel_run(self, run: str) -> None:
-        if run in self.active or self.runs[run].state == "interrupted":
+        if run in self.active and self.runs[run].kind == "job":
+            self.app.attempt(self.app.link.ask(StopJob(run)))
+        elif run in self.active or self.runs[run].state == "interrupted":
             self.app.link.act(f":task cancel {run}")
         else:
             self.app.toast(f"Nothing to cancel: its state is {self.runs[run].state}.")

@@ -6,11 +6,10 @@ from textual.content import Content
 
 from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.review import ChangedFile
-from sythoria_tui.domain.text import counted, one_line, printable
+from sythoria_tui.domain.text import one_line, printable
 
 MUTED = "$muted"
 _LONGEST_LABEL = 400
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 def label(text: str, style: str = "") -> Content:
@@ -44,15 +43,3 @@ def line_counts(files: Sequence[PendingChange | ChangedFile]) -> Content:
 def meter(done: float, total: float, width: int, style: str) -> Content:
     filled = min(width, round(width * done / total)) if total else 0
     return Content.assemble(("━" * filled, style), ("─" * (width - filled), "$rule"))
-
-
-def age(seconds: float) -> str:
-    return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
-
-
-def duration(seconds: float) -> str:
-    """8s, 2m05s or 1h10m."""
-    minutes, rest = divmod(int(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60}h{minutes % 60:02}m"
-    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Event, Opened, Status
+from sythoria_tui.domain.events import Event, Opened
 from sythoria_tui.protocol.requests import Draft, SaveDraft
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.prompt.prompt import Prompt
@@ -16,13 +16,9 @@ class DraftKeeper:
         self._app, self._link, self._prompt = app, app.link, prompt
         self.saved = ""
         self._saving = False
-        self._queued: tuple[str, ...] = ()
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, Status) and event.queued != self._queued:
-            self._queued = event.queued
-            self.changed()
-        elif isinstance(event, Opened) and self._link.is_open:
+        if isinstance(event, Opened) and self._link.is_open:
             self._app.attempt(self.load())
 
     def changed(self) -> None:
@@ -40,8 +36,8 @@ class DraftKeeper:
             self._prompt.give_back(stored)
 
     async def save(self) -> None:
-        """With the input that waits, which is not in the transcript yet."""
+        """With the input that the engine has not been given yet."""
         self._saving = False
-        self.saved = self._prompt.draft_after(*self._link.status.queued, *self._link.held)
+        self.saved = self._prompt.draft_after(*self._link.held)
         with suppress(SythoriaError):  # a full disk is reported when the draft is sent, not at every key
             await self._link.ask(SaveDraft(self.saved))

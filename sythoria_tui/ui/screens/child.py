@@ -6,13 +6,14 @@ from textual.widgets import Static
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Appended, CallChanged, Delta, Event, Opened, Output, Retry, RunChanged
+from sythoria_tui.domain.text import duration
 from sythoria_tui.protocol.requests import RunSoFar
 from sythoria_tui.ui.chat.blocks import Message
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.panes.states import state_sign, state_word
 from sythoria_tui.ui.panes.tasks import TaskList
 from sythoria_tui.ui.parts.keys import KeyBar, key
-from sythoria_tui.ui.parts.text import MUTED, dotted, duration, label, spread
+from sythoria_tui.ui.parts.text import MUTED, dotted, label, spread
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.screens.inspector import Inspector
 from sythoria_tui.ui.screens.page import Page

@@ -10,13 +10,13 @@ from textual.widgets import Static
 
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import PendingChange
-from sythoria_tui.domain.text import counted
+from sythoria_tui.domain.text import age, counted
 from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.protocol.requests import Diff, Turns
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Line, Pager
 from sythoria_tui.ui.parts.rows import Row, Rows
-from sythoria_tui.ui.parts.text import MUTED, age, dotted, label, paragraphs, spread
+from sythoria_tui.ui.parts.text import MUTED, dotted, label, paragraphs, spread
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.screens.changes import change_lines, file_line, line_counts
 from sythoria_tui.ui.screens.page import Page

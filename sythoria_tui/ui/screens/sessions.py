@@ -11,11 +11,12 @@ from textual.widget import Widget
 from sythoria_tui.domain.entries import AssistantMessage, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import Conversation
-from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.text import age, counted, one_line
+from sythoria_tui.protocol.jobs import Jobs
 from sythoria_tui.protocol.requests import Conversations, EntriesOf, FindConversations
 from sythoria_tui.ui.chat.markdown import as_one_line
 from sythoria_tui.ui.parts.pager import Pager
-from sythoria_tui.ui.parts.text import MUTED, age, paragraphs
+from sythoria_tui.ui.parts.text import MUTED, paragraphs
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.screens.picker import Choice, Picker
 
@@ -69,7 +70,9 @@ class SessionPicker(Picker[str]):
 
     async def _conversations(self) -> list[Choice[str]]:
         link = self.app.link
-        return [_choice(chat, chat.id == link.state.conversation) for chat in await link.ask(Conversations())]
+        live = {job.id: job.state if job.active else "open elsewhere" for job in await link.ask(Jobs()) if job.pid}
+        live = {name: f"● {state}" for name, state in live.items()} | {link.state.conversation: "open now"}
+        return [_choice(chat, live.get(chat.id, "")) for chat in await link.ask(Conversations())]
 
     async def _look_into(self) -> None:
         await asyncio.sleep(_RESTING)
@@ -84,8 +87,8 @@ class SessionPicker(Picker[str]):
         self._preview.show(partial(_both_ends, said))
 
 
-def _choice(chat: Conversation, is_open: bool) -> Choice[str]:
-    notes = ["open now" if is_open else age(time.time() - chat.updated), "from -p" * chat.scripted, chat.id]
+def _choice(chat: Conversation, live: str) -> Choice[str]:
+    notes = [live or age(time.time() - chat.updated), "from -p" * chat.scripted, chat.id]
     return Choice(chat.id, chat.title or "Untitled", " · ".join(filter(None, notes)))
 
 

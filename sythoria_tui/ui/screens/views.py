@@ -10,7 +10,7 @@ from sythoria_tui.ui.main_screen import MainScreen
 async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> bool:
     """Whether the command has a screen. Any other goes to the engine, which answers in words."""
     match words:
-        case [("help" | "context" | "sessions" | "rewind" | "quit") as view]:
+        case [("help" | "context" | "sessions" | "jobs" | "rewind" | "quit") as view]:
             await open_view(app, main, view, "")
         case ["model"] | ["model", "plan" | "agent" | "summary"]:
             await open_view(app, main, "models", "".join(words[1:]))
@@ -45,6 +45,13 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             from sythoria_tui.ui.screens.inspector import Inspector
 
             await app.show(Inspector())
+        case "jobs":
+            from sythoria_tui.ui.screens.jobs import JobsScreen
+
+            await app.show(JobsScreen(app.link.state.conversation))
+        case "run" if target in main.tasks.runs and main.tasks.runs[target].kind == "job":
+            main.action_leave_pane()
+            app.link.act(f":resume {target}")
         case "run":
             from sythoria_tui.ui.screens.child import ChildScreen
 

@@ -1,0 +1,1 @@
+"""Side jobs, and the list of all jobs."""
