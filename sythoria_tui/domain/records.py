@@ -87,6 +87,7 @@ class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     worktree: str = ""  # the name under which its worktree is kept
     earlier_projects: tuple[str, ...] = ()  # they may hold its archives
     scripted: bool = False  # made by -p
+    side_of: str = ""  # the chat that started it with :job
     goal: str = ""
     allows_test_changes: bool = False  # for this goal
     mode: Mode | None = None

@@ -224,7 +224,7 @@ class Job:
     def _row(self) -> JobRow:
         session, asked = self._session, self._engine.state.all(Asked)
         record, status = session.chat.record, session.status()
-        before = self._listing.row if self._listing else JobRow(id=record.id, parent=self._start.parent)
+        before = self._listing.row if self._listing else JobRow(id=record.id)
         return JobRow(
             id=record.id,
             title=record.title or one_line(session.chat.run.without_keys("".join(status.queued[:1]))),
@@ -233,7 +233,7 @@ class Job:
             state="waiting" if asked else "working" if session.has_work else roster.ending(record),
             question=one_line(asked[0].summary, 200) if asked else "",
             goal=status.goal or before.goal * (not session.has_work or before.active),
-            parent=before.parent,
+            parent=record.side_of,
             started=record.created,
             totals=status.totals,
         )
@@ -242,7 +242,6 @@ class Job:
         name = self._session.chat.id
         if self._claim and self._claim.id != name:  # a command such as :rewind has opened another conversation
             await self._let_go()
-            self._start = replace(self._start, parent="")
         try:
             if not self._listing:
                 self._claim = self._claim or await asyncio.to_thread(Claim.take, name)

@@ -195,7 +195,7 @@ class Engine:
         for role, choice in start.models.items():
             session.selection.choose(cast(Role, role), choice)
         session.setups.trust.lend(session.chat.project, start.trusted)
-        session.chat.transcript.update(budget=start.budget)
+        session.chat.transcript.update(budget=start.budget, side_of=start.parent)
         await self._open(Open(start.resume, start.fork))
 
     # Questions

@@ -15,7 +15,9 @@ def find_chat(chats: Sequence[Conversation], name: str, project: Path, in_app: b
     """By the start of its id, among chats that are newest first. Only the latest may be missing."""
     if name == LATEST:
         here = [chat for chat in chats if chat.project == str(project)]
-        return next((chat for chat in here if not (chat.scripted and in_app)), here[0] if here else None)
+        return next(
+            (chat for chat in here if not (chat.side_of or (chat.scripted and in_app))), here[0] if here else None
+        )
     matches = [chat for chat in chats if chat.id.startswith(name.strip().lower())]
     if len(matches) != 1:
         problem = "More than one conversation starts with" if matches else "There is no conversation"

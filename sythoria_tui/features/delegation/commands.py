@@ -12,6 +12,7 @@ from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.command import BadForm, Choices, Command, Host, around_bar, first_word
 from sythoria_tui.features.delegation.plugin import MAX_UNREAD
 from sythoria_tui.features.export.markdown import as_markdown
+from sythoria_tui.features.jobs.plugin import SideJobs, as_run
 from sythoria_tui.features.teams.teams import Teams
 
 
@@ -41,6 +42,8 @@ def _child(session: Host, name: str) -> Run:
         return run
     if name.strip().lower() in session.plugin(BackgroundCommands).by_id:
         raise UsageError("That is a background command, which can only be shown or cancelled.")
+    if name.strip().lower() in session.plugin(SideJobs).rows:
+        raise UsageError(f"That is a side job, which is a conversation of its own. Open it with :resume {name}")
     raise BadForm(f"There is no task {one_line(name, 40)!r}; :task list shows the ids.")
 
 
@@ -52,6 +55,7 @@ def _line(now: RunChanged) -> str:
 def _rows(session: Host) -> list[RunChanged]:
     chat = session.chat
     children = [child.describe() for child in chat.tree.children.values()]
+    children += map(as_run, chat.plugin(SideJobs).rows.values())
     return children + [command.describe() for command in chat.plugin(BackgroundCommands).by_id.values()]
 
 
@@ -91,6 +95,9 @@ async def _cancel(session: Host, name: str) -> None:
         if command.state != "running":
             raise UsageError(f"That command is not running: it is {command.state}.")
         await command.stop()
+        return
+    if name.lower() in session.plugin(SideJobs).rows:
+        await session.plugin(SideJobs).stop(name.lower())
         return
     run = _child(session, name)
     if run.active:

@@ -9,7 +9,7 @@ from sythoria_tui.domain.text import one_line
 from sythoria_tui.features.command import Choices, Command, Host
 from sythoria_tui.features.jobs.plugin import SideJobs
 from sythoria_tui.jobs import roster
-from sythoria_tui.jobs.reaching import reach, stop, visit
+from sythoria_tui.jobs.reaching import reach, visit
 from sythoria_tui.protocol.jobs import AnswerJob, JobRow, Jobs, OpenQuestions, StopJob
 from sythoria_tui.protocol.requests import Questions, handles
 
@@ -53,8 +53,7 @@ async def _jobs(session: Host, _: Jobs) -> list[JobRow]:
 async def _stop_job(session: Host, request: StopJob) -> None:
     if request.job == session.chat.id:
         raise UsageError("That is this conversation. Esc stops its turn, and quitting ends it.")
-    await stop(request.job)
-    await session.plugin(SideJobs).look()
+    await session.plugin(SideJobs).stop(request.job)
 
 
 @handles(OpenQuestions)

@@ -7,7 +7,7 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.domain.events import Notice, RunChanged
 from sythoria_tui.domain.waiting import stop
-from sythoria_tui.jobs import roster
+from sythoria_tui.jobs import reaching, roster
 from sythoria_tui.protocol.jobs import JobRow
 
 _LOOK_SECONDS = 0.5
@@ -33,6 +33,10 @@ class SideJobs(Plugin):
     async def add(self, name: str) -> None:
         self._names.append(name)
         await self._chat.services.store.put(self._chat.id, _KEY, " ".join(self._names).encode())
+        await self.look()
+
+    async def stop(self, name: str) -> None:
+        await reaching.stop(name)
         await self.look()
 
     async def look(self) -> None:

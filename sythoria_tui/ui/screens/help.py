@@ -43,7 +43,7 @@ KEYS = {
         ("Ctrl+Z; Ctrl+Q", "Suspend until the shell's fg; quit"),
     ],
     "Task list": [
-        ("Enter", "Open the live transcript, or a command's output"),
+        ("Enter", "Open the live transcript or a command's output, or switch to a side job"),
         ("c; m; r; n", "Cancel it; message it; resume it; start a new task"),
     ],
     "Team board": [
