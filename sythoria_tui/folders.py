@@ -15,6 +15,11 @@ def data_folder() -> Path:
     return platformdirs.user_data_path(_APP, appauthor=False)
 
 
+def checks_folder() -> Path:
+    """Where a model's versions of the tests wait while a check runs as it was."""
+    return data_folder() / "checks"
+
+
 def cache_folder() -> Path:
     return platformdirs.user_cache_path(_APP, appauthor=False)
 

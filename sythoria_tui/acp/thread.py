@@ -25,6 +25,7 @@ from sythoria_tui.protocol.requests import Attach, Attend, Cancel, Open, RunSoFa
 
 _STOP_REASONS: dict[Shortfall | None, schema.StopReason] = {
     None: "end_turn",
+    "blocked": "end_turn",
     "length": "max_tokens",
     "budget": "max_tokens",
     "refused": "refusal",

@@ -41,6 +41,7 @@ class Person:
     present: bool = False
     confirm: Callable[[str], Awaitable[bool]] | None = None
     ask: AskUser | None = None
+    scripted: bool = False  # by -p, so the process ends with the turn
     in_app: bool = False  # in the app or a job, so questions wait for them
     watching: bool = False  # an app is attached at this moment
 
@@ -59,4 +60,5 @@ class Services:
     status_changed: Callable[[], None]
     person: Person
     setups: Setups
+    wake_chat: Callable[[Callable[[], bool]], None]  # queues a turn, which is taken if it is still wanted then
     outages: Outages = field(default_factory=Outages)

@@ -67,6 +67,7 @@ _GO_RUNS = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)")
 _LIBRARY = r"(?:(?:site|dist)-packages[/\\]|[/\\][lL]ib(?:64)?[/\\]python3|<frozen )"
 _LIBRARY_FRAME = re.compile(
     r"\s+at (?:.*(?:node:|node_modules|/rustc/)|(?:java|jdk|org\.(?:junit|opentest4j|gradle|apache\.maven))\.)"
+    r"|\s+(?:\S+ \()?node:\S+:\d+:\d+\)?$"
 )
 _PYTHON_FRAME = re.compile(rf'  File "[^"]*{_LIBRARY}|\S*{_LIBRARY}.*:\d+: in ')  # its code follows, indented
 _PYTEST_PLACE = re.compile(r"\S[^:]*:\d+: ?\w*")  # it closes the listing of one function

@@ -73,10 +73,14 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return f"{word}: {reason}" if reason else word, tone
 
     @property
+    def has_diff(self) -> bool:
+        return bool(self.files or self.check_changed)
+
+    @property
     def is_brief(self) -> bool:
         """Whether one line says it all."""
         more = self.why, self.goal, self.check_changed, self.unchecked, self.denied, self.refused_hosts, self.todos
-        return not any(more) and not self.context
+        return not any(more) and not (self.context and self.files)
 
     @property
     def aside(self) -> str:
@@ -91,7 +95,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
         cost = self.spent.cost_text if self.spent.priced else ""
         files = f"{counted(len(self.files), 'file')} changed{_lines(self.files)}" * bool(self.files and self.is_brief)
-        return " · ".join(filter(None, [files, took, cost]))
+        return " · ".join(filter(None, [files, self.context * self.is_brief, took, cost]))
 
 
 class Row(NamedTuple):
@@ -101,15 +105,14 @@ class Row(NamedTuple):
 
 
 def card_rows(card: Card) -> list[Row]:
-    """What stands below the verdict. Together they take at most 15 lines of 80 columns."""
+    """What stands below the verdict. Together they take at most 14 lines of 80 columns."""
     if card.is_brief:
         return []
     lines = {file.path: file for file in card.files}
     checks = [_file(lines.get(path) or FileLines(path, 0, 0)) for path in card.check_changed]
     others = [file for file in card.files if file.path not in card.check_changed]
-    tests = " → ".join(each.text for each in (card.tests_before, card.tests) if each)
-    if tests and not (card.tests_before and card.tests):
-        tests += " at first" * (card.tests is None)
+    tests = " → ".join(each.text for each in dict.fromkeys([card.tests_before, card.tests]) if each)
+    tests += " at first" * bool(tests and not card.tests)
     unnamed = card.tests.failed - len(card.failing) if card.tests and card.failing else 0
     sections: list[tuple[str, Sequence[str], Tone, int]] = [  # each with the lines that it may take
         ("Why", _wrapped(card.why), "", 4),
@@ -125,7 +128,7 @@ def card_rows(card: Card) -> list[Row]:
         ("Context", [card.context] * bool(card.context), "", 1),
     ]
     room = [min(len(texts), most) for _, texts, _, most in sections]
-    while sum(room) > 15:
+    while sum(room) > 14:
         room[max(reversed(range(len(room))), key=room.__getitem__)] -= 1
     return [
         Row("" if number else label, text, tone)

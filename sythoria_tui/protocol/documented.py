@@ -1,5 +1,6 @@
 """The events that docs/sdk.md promises to SDK hosts, --json and --rpc, derived from the engine's."""
 
+from sythoria_tui.domain.details import Checked
 from sythoria_tui.domain.entries import Closed, InboxItem, NoteToUser, Sent
 from sythoria_tui.domain.events import Appended, Delta, Error, Event, Notice, Opened
 
@@ -35,6 +36,8 @@ def documented(event: Event, with_posts: bool = False) -> Event | None:
             return Session(event.id)
         case Appended(run="", entry=NoteToUser() as note) if note.level != "fragment":
             return Error(note.text) if note.level == "error" else Notice(note.text)
+        case Appended(run="", entry=InboxItem(details=Checked() as found) as item) if with_posts:
+            return Notice("\n".join(filter(None, [item.title, found.why, *(found.failing or [item.text])])))
         case Appended(run="", entry=InboxItem() as item) if with_posts:
             return Notice(f"{item.title}\n{item.text}".strip())
         case Appended(run="", entry=Closed() as closed) if with_posts:

@@ -86,6 +86,7 @@ class Session:
             self.changed,
             self.person,
             self.setups,
+            self._wake,
         )
         self._outfit = Outfit(self.services, self.selection, self.gate, prompt, gathered("plugin", "PLUGINS"), tools)
         self._turn: Turn | None = None
@@ -209,6 +210,13 @@ class Session:
         finally:
             self._turn = None
 
+    def _wake(self, is_still_wanted: Callable[[], bool]) -> None:
+        async def go_on() -> None:
+            if is_still_wanted():
+                await self.take_turn()
+
+        self.queue(go_on)
+
     def interrupt(self) -> None:
         """Stops the chat's work so that it can be taken up again."""
         if self._turn:
@@ -235,6 +243,7 @@ class Session:
         return Chat(self._outfit, [record], stored=False)
 
     async def open(self, resume: str, fork: bool) -> None:
+        self.person.scripted = self.chat.record.scripted
         wanted = await self.find(resume) if resume else None
         if resume and not wanted:
             self.notify("There is no earlier conversation in this project, so this is a new one.")

@@ -99,7 +99,7 @@ class Turn(Course):
             await chat.plugins.run_ended(run, text)
             card = await self._filled(card)
             rewrote = any(isinstance(entry, Clip | Cut) for entry in self._entries)
-            if card.goal or card.files or rewrote or card.reason in ("denied", "blocked"):
+            if card.goal or card.files or card.unchecked or rewrote or card.reason in ("denied", "blocked"):
                 with suppress(StoreError):
                     await run.transcript.append(Closed(card=card))
         finally:

@@ -208,7 +208,7 @@ class MainScreen(Screen[None]):
             return bool(self._command_call)
         if action in ("review", "allow_test_changes"):
             card = self.chat.card
-            return bool(card and (card.files if action == "review" else card.reason == "check"))
+            return bool(card and (card.has_diff if action == "review" else card.reason == "check"))
         if action == "approve":
             return self.app.link.status.plan_ready and not self.app.link.status.busy
         return action != "leave_chat" or self.focused is not self.prompt
@@ -257,8 +257,10 @@ class MainScreen(Screen[None]):
             self.app.attempt(self.app.link.ask(Choose(mode="agent" if self.app.link.status.mode == "plan" else "plan")))
 
     def action_review(self) -> None:
-        if card := self.chat.card:
+        if (card := self.chat.card) and set(card.check_changed) <= {file.path for file in card.files}:
             self.post_message(ChatView.ChangesOpened(card.turn))
+        else:  # the work began in an earlier turn
+            self.post_message(ChatView.ChangesOpened(0))
 
     def action_allow_test_changes(self) -> None:
         self.app.link.act(":allow-test-changes")

@@ -1,10 +1,14 @@
 """The digest of test runs and builds. outputs/ holds what the real tools printed, with their paths shortened."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from sythoria_tui.context.digest import digest
+from sythoria_tui.context.digest import digest, failure_digest
+from sythoria_tui.context.failures import failing_tests
 from sythoria_tui.context.messages import Item
 from sythoria_tui.context.shorten import ends
 from sythoria_tui.context.shorter_forms import trimmed
@@ -66,3 +70,32 @@ def test_both_ends_are_whole_words_at_any_size():
         assert set(" ".join(kept).split()) <= set(text.split())
         assert sum(map(len, kept)) <= size
     assert ends("字" * 500, 20).count("字") == 20
+
+
+@pytest.mark.parametrize("style", ["long", "short", "native"])
+def test_a_goals_digest_lists_the_projects_code_and_not_a_librarys(tmp_path, style):
+    (tmp_path / "test_it.py").write_text("import json\n\ndef test_it():\n    json.loads('{oops')\n")
+    pytests = [sys.executable, "-B", "-m", "pytest", f"--tb={style}", "-p", "no:cacheprovider"]
+    quick = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = subprocess.run(pytests, cwd=tmp_path, env=quick, capture_output=True, text=True).stdout
+    for room in (300, 30_000):
+        shorter = failure_digest(output, room)
+        assert "json.loads('{oops')" in shorter and "Expecting property name" in shorter
+        assert "raw_decode" in output and "raw_decode" not in shorter and "scan_once" not in shorter
+    assert failing_tests(output)[0].startswith("test_it.py::test_it: json.decoder.JSONDecodeError: Expecting")
+
+
+@pytest.mark.parametrize(
+    ("tool", "first"),
+    [
+        ("pytest-q", "test_shop.py::test_refund_rounding: assert (1005 // 10) == 101"),
+        ("unittest", "test_plain_refund_rounding: AssertionError: 100 != 101"),
+        ("jest", "refund rounding: Expected: 101 · Received: 100"),
+        ("node-tap", "refund rounding: expected: 101 · actual: 100"),
+        ("cargo-test", "tests::lookup_currency: no rate for EUR"),
+        ("go-v", "TestRefundRounding: shop_test.go:19: got 100, want 101"),
+        ("go-build", './a.go:2:8: "os" imported and not used'),
+    ],
+)
+def test_a_failing_test_is_one_line_with_its_reason(tool, first):
+    assert failing_tests((Path(__file__).parent / "outputs" / f"{tool}.txt").read_text("utf-8"))[0] == first

@@ -7,14 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
+from msgspec import structs
+
 from sythoria_tui.agent.call import Call, Delivery
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
+from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.confinement import Port
 from sythoria_tui.domain.details import Exit
-from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.entries import InboxItem, ToolResult
 from sythoria_tui.domain.errors import StoreError, ToolError, UsageError
 from sythoria_tui.domain.events import Notice, Output, RunChanged
 from sythoria_tui.domain.records import RunState, new_id
@@ -27,6 +30,11 @@ MOST_RUNNING = 8
 _MOST_KEPT = 32  # of those that have ended, each with its output
 _LAST_LINES, _NEWS_TOKENS = 20, 400
 _LONGEST_WAIT = 1800
+_WAIT_OR_LOSE = (
+    "[Still running, and nobody will call you when it ends: {listed}. If you need its result, wait for it now. "
+    "Otherwise give your final answer, and it is lost.]"
+)
+_HAS_ENDED = "[A background command has ended meanwhile. Take that into account, and finish.]"
 _WHOLE_OUTPUT = 1 << 19  # characters; past this the middle may be gone, and positions mean nothing
 
 
@@ -49,6 +57,8 @@ class BackgroundCommand:
     told: asyncio.Event = field(default_factory=asyncio.Event)  # its end is in the owner's inbox
     shown: int = 0  # characters of its output that the model has had
     ports: tuple[Port, ...] = ()
+    wakes: bool = True  # its end may start a turn
+    was_mentioned: bool = False  # the model has been told to wait for it or lose it
 
     @property
     def title(self) -> str:
@@ -80,6 +90,9 @@ class BackgroundCommands(Plugin):
 
     def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, BackgroundCommand] = {}
+        self._chat = chat.run
+        self._was_woken = False  # the turn in progress began with a command's end, and not with a message
+        self._is_closed = False
         self._foreground: dict[Run, asyncio.Event] = {}  # for each run that is in a command, the wish to move it
         self._watchers: set[asyncio.Task[None]] = set()
 
@@ -89,8 +102,9 @@ class BackgroundCommands(Plugin):
 
     def check_room(self) -> None:
         if len(self.active) >= MOST_RUNNING:
+            running = _listed(self.active)
             raise ToolError(
-                f"Refused: at most {MOST_RUNNING} background commands run at once. Stop one first: {self._listed()}."
+                f"Refused: at most {MOST_RUNNING} background commands run at once. Stop one first: {running}."
             )
 
     def move_running(self, run: Run) -> None:
@@ -102,7 +116,7 @@ class BackgroundCommands(Plugin):
 
     def adopt(self, owner: Run, running: RunningCommand) -> ToolOutput:
         self.check_room()
-        command = BackgroundCommand(new_id(6), owner, running)
+        command = BackgroundCommand(new_id(6), owner, running, wakes=owner is self._chat and not self._was_woken)
         self.by_id[command.id] = command
         for old in [each for each in self.by_id.values() if each.state != "running"][:-_MOST_KEPT]:
             del self.by_id[old.id]
@@ -121,6 +135,37 @@ class BackgroundCommands(Plugin):
 
     async def interrupt(self) -> None:
         await self.stop_all()
+
+    async def opened(self) -> None:
+        await self._report_lost(self._chat)
+
+    async def user_says(self, text: str) -> str:
+        self._was_woken = False
+        return ""
+
+    async def run_began(self, run: Run) -> None:
+        if run.parent:
+            await self._report_lost(run)
+
+    async def stopping(self, run: Run) -> str:
+        person = run.services.person
+        if run.parent or not (person.scripted or person.in_app):
+            return ""
+        if any(post.sender in self.by_id and _has_exited(post) for post in run.transcript.inbox.values()):
+            return _HAS_ENDED
+        unheard = [each for each in self.active if not (each.was_mentioned or (each.wakes and person.watching))]
+        unheard = [each for each in unheard if each.owner is run or not person.watching]
+        for command in unheard:
+            command.was_mentioned = True
+        return _WAIT_OR_LOSE.format(listed=_listed(unheard)) if unheard else ""
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        if not run.parent:
+            self._wake_if_idle()
+
+    async def fill_card(self, card: Card) -> Card:
+        left = [f"Still running when the turn ended: {each.title}" for each in self.active if each.was_mentioned]
+        return structs.replace(card, unchecked=(*card.unchecked, *left))
 
     async def before(self, call: Call) -> None:
         if call.tool.effect == "execute" and call.origin == "model":
@@ -149,10 +194,19 @@ class BackgroundCommands(Plugin):
         return "\n".join(f"background command {each.id}: {each.title}" for each in self.active if each.owner is run)
 
     async def closed(self) -> None:
+        self._is_closed = True
         await self.stop_all()
 
-    def _listed(self) -> str:
-        return ", ".join(f"{each.id} ({one_line(each.title, 40)})" for each in self.active) or "none"
+    async def _report_lost(self, run: Run) -> None:
+        """Of the commands that ended with an earlier process, which had no time to say so."""
+        entries = run.transcript.entries
+        known = {entry.sender for entry in entries if isinstance(entry, InboxItem)} | self.by_id.keys()
+        for entry in list(entries):
+            started = entry.details if isinstance(entry, ToolResult) else None
+            if isinstance(started, Exit) and started.how == "background" and started.id not in known:
+                title = f"Background command {started.id} ended when the program did, and its output is lost"
+                with suppress(StoreError):  # the next time will do
+                    await run.post(InboxItem(kind="event", title=title, text="", sender=started.id))
 
     async def _watch(self, command: BackgroundCommand) -> None:
         running, owner = command.running, command.owner
@@ -179,11 +233,31 @@ class BackgroundCommands(Plugin):
             command.state = "cancelled" if running.code is None else "failed" if running.code else "done"
             command.told.set()
             owner.services.emit(command.describe())
+        self._wake_if_idle()
+
+    def _wake_if_idle(self) -> None:
+        """Not after a turn that the user stopped, or that failed."""
+        chat = self._chat
+
+        def wakers() -> list[BackgroundCommand]:
+            ended = {post.sender for post in chat.transcript.inbox.values() if _has_exited(post)}
+            is_idle = chat.record.state in ("done", "partial") and not self._is_closed
+            return [each for each in self.by_id.values() if is_idle and each.wakes and each.id in ended]
+
+        def is_still_wanted() -> bool:
+            for command in (waking := wakers()):
+                command.wakes, self._was_woken = False, True
+            return bool(waking)
+
+        if chat.services.person.in_app and wakers():
+            chat.services.wake_chat(is_still_wanted)
 
     async def _act(self, run: Run, arguments: _Arguments, context: ToolContext) -> Delivery:
         command = self.by_id.get(arguments.id.strip().lower())
         if not command or run not in command.owner.lineage():
-            raise ToolError(f"You have no background command {one_line(arguments.id)!r}. Running: {self._listed()}.")
+            raise ToolError(
+                f"You have no background command {one_line(arguments.id)!r}. Running: {_listed(self.active)}."
+            )
         if arguments.action == "stop":
             await command.stop()
         elif arguments.action == "wait":
@@ -214,6 +288,14 @@ class _Handover:
 
     async def adopt(self, running: RunningCommand) -> ToolOutput:
         return self.commands.adopt(self.run, running)
+
+
+def _listed(commands: list[BackgroundCommand]) -> str:
+    return ", ".join(f"{each.id} ({one_line(each.title, 40)})" for each in commands) or "none"
+
+
+def _has_exited(post: InboxItem) -> bool:
+    return isinstance(post.details, Exit) and post.details.how == "exited"
 
 
 def _last_lines(output: str) -> str:

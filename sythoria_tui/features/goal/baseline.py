@@ -7,6 +7,7 @@ import stat
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from sythoria_tui.features.goal.swap import Content, digest_of
 from sythoria_tui.features.goal.totals import Totals
 from sythoria_tui.workspace.editing.diff import changes, lines_of
 from sythoria_tui.workspace.files.ignore import is_secret_name
+from sythoria_tui.workspace.files.layers import is_placeholder
 from sythoria_tui.workspace.files.whole import read_limited
 from sythoria_tui.workspace.merging.versions import is_folder, parents
 from sythoria_tui.workspace.scanner import Folder, Scanner, Stamp, Tree, is_recent, stamp_of
@@ -102,7 +104,9 @@ class Baseline:
                 state.users.pop(path, None)
                 state.models.pop(path, None)
                 continue
-            if by == "model" or (mark in state.written and version != state.users.get(path)):
+            if by == "model" or (
+                version != state.users.get(path) and (mark in state.written or self._is_reformatted(path, version))
+            ):
                 state.written.add(mark)
             elif version != (was := state.users.get(path)):
                 state.first = None if was and by == "user" else state.first  # there may be fewer tests now
@@ -131,6 +135,11 @@ class Baseline:
             elif role != "shared":
                 (found.new_tests if role == "test" else found.new_scripts).append(path)
         return found
+
+    def _is_reformatted(self, path: str, version: Version | None) -> bool:
+        """Whether it is the model's version but for its layout, as after a formatter's run."""
+        models, now = self._content(self.state.models.get(path)), self._content(version)
+        return bool(models and now and _bare(models.data.decode("latin-1")) == _bare(now.data.decode("latin-1")))
 
     def _with_users_change(self, path: str, version: Version) -> Version:
         """Where the user edits a file that the model has changed, the model's lines do not become theirs."""
@@ -175,6 +184,8 @@ class Baseline:
         stamp = stamp_of(status)
         if (read := self._read.get(place)) and read[0] == stamp:
             return read[1]
+        if is_placeholder(Path(place)):  # in a worktree, for an ignored file that is as in the project
+            return self.state.users.get(path)
         if stat.S_ISLNK(status.st_mode):
             version = self._keep(path, Content(os.fsencode(os.readlink(place)), status.st_mode))
         elif not stat.S_ISREG(status.st_mode):
@@ -216,10 +227,15 @@ def _in_folder(prefix: str, folder: Folder, command: CommandFiles) -> list[str]:
     ]
 
 
+def _bare(*texts: str) -> str:
+    return re.sub(r"""[\s"',;()]""", "", "".join(texts))
+
+
 def _merged(was: bytes, models: bytes, now: bytes) -> bytes:
     """`now`, without the model's changes to `was`, except in lines that the user has changed again."""
     original, middle, last = (lines_of(data.decode("latin-1")) for data in (was, models, now))
     users = [(change.old, last[change.new.start : change.new.stop]) for change in changes(middle, last)]
+    users = [(lines, new) for lines, new in users if _bare(*middle[lines.start : lines.stop]) != _bare(*new)]
     undoing = [
         (change.old, original[change.new.start : change.new.stop])
         for change in changes(middle, original)

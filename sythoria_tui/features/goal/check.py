@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -19,11 +19,13 @@ from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.goal.baseline import Author, Baseline, Difference, role_of
-from sythoria_tui.features.goal.swap import Content, Swap, swaps_folder
+from sythoria_tui.features.goal.swap import Content, Swap
+from sythoria_tui.folders import checks_folder
 from sythoria_tui.features.goal.totals import Totals, read_totals
 from sythoria_tui.tools.shell import SHELL
 from sythoria_tui.workspace.scanner import Scanner
 
+T = TypeVar("T")
 _CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
 _BAD_SYNTAX = re.compile(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
 _FEWEST_TOKENS, _MOST_TOKENS = 300, 3000
@@ -78,7 +80,6 @@ class Check:
         """Takes the check as it stands now in that folder, or else in the run's. `first` are its totals there."""
         scanner = run.services.workspaces.at(folder or run.spec.folder).scanner
         self.baseline = await self._look(Baseline.take, self.command, scanner, run.services.models.secrets)
-        assert self.baseline
         self.baseline.state.first, self.is_unsaved = first, True
 
     async def follow(self, scanner: Scanner, by: Author) -> None:
@@ -101,7 +102,9 @@ class Check:
         """After the model has worked: all that differs in the run's folder since the last look is its doing."""
         assert self.baseline
         verdict = await self.run(run)
-        difference = await self.difference(run)
+        run.workspace.scanner.doubt()
+        await self.follow(run.workspace.scanner, "model")
+        difference = await self.difference()
         verdict = replace(verdict, changed=tuple(difference.changed))
         if not verdict.passed:
             return verdict
@@ -111,12 +114,10 @@ class Check:
             return replace(verdict, reason="check", why=why)
         return replace(verdict, unchecked=tuple(self._unchecked(verdict, difference, allow_changes)))
 
-    async def difference(self, run: Run) -> Difference:
+    async def difference(self) -> Difference:
+        """As of the last look."""
         assert self.baseline
-        run.workspace.scanner.doubt()
-        await self.follow(run.workspace.scanner, "model")
-        difference: Difference = await self._look(self.baseline.difference)
-        return difference
+        return await self._look(self.baseline.difference)
 
     async def run(self, run: Run, put_back: Mapping[str, Content | None] = {}) -> Verdict:
         """Goes by the exit code alone. Raises SythoriaError where the command could not be given to a shell."""
@@ -174,13 +175,15 @@ class Check:
             notes.append(f"The model wrote {_named(difference.new_scripts)}, which the goal runs.")
         if totals is None and self.baseline.state.command.runs_tests:
             notes.append("The goal printed no totals, so a skipped test would go unseen.")
+        elif totals and (totals.is_partial or (self.first and self.first.is_partial)):
+            notes.append("The output was too long to count every test in it.")
         elif totals and self.first is None:
             notes.append("There are no earlier totals to compare these with.")
         if totals and totals.failed + totals.errors:
             notes.append("The runner reports failures, although the goal's exit code is 0.")
         return notes
 
-    async def _look(self, work: Any, *arguments: object) -> Any:
+    async def _look(self, work: Callable[..., T], *arguments: object) -> T:
         async with self._following:
             try:
                 return await uninterrupted(asyncio.to_thread(work, *arguments))
@@ -212,7 +215,7 @@ def _with_files(run: Run, files: Mapping[str, Content | None]) -> Tool:
 
     async def swapped(arguments: msgspec.Struct, context: ToolContext) -> ToolOutput | str:
         async with run.workspace.writing:
-            swap = Swap(swaps_folder() if run.services.store.durable else None)
+            swap = Swap(checks_folder() if run.services.store.durable else None)
             try:
                 await uninterrupted(asyncio.to_thread(swap.begin, Path(context.root), files))
                 return await SHELL.run(arguments, context)

@@ -1,12 +1,14 @@
 """A goal's check in the store, so that it is still as it was after a restart."""
 
 import json
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from sythoria_tui.agent.run import Run
-from sythoria_tui.features.goal.baseline import Baseline, State
-from sythoria_tui.features.goal.check import Check
+
+if TYPE_CHECKING:
+    from sythoria_tui.features.goal.check import Check
 
 _STATE, _COPIES, _ACTING = "check", "check copies {}", "check acting"
 
@@ -14,7 +16,7 @@ _STATE, _COPIES, _ACTING = "check", "check copies {}", "check acting"
 class _Stored(msgspec.Struct):
     command: str
     project: str
-    state: State
+    state: Any  # a baseline's
     packs: int  # of copies; each holds those that were new when it was written
 
 
@@ -24,8 +26,10 @@ class KeptCheck:
         self._packs = 0
         self._packed: set[str] = set()
 
-    async def load(self, check: Check) -> bool:
+    async def load(self, check: "Check") -> bool:
         """From this conversation, or else from the one that it follows. Says whether the model was left acting."""
+        from sythoria_tui.features.goal.baseline import Baseline, State
+
         record = self._chat.record
         for source in filter(None, (record.id, record.follows)):
             if (data := await self._store.get(source, _STATE)) is None:
@@ -36,13 +40,13 @@ class KeptCheck:
             copies: dict[str, bytes] = {}
             for number in range(stored.packs):
                 copies |= msgspec.msgpack.decode(await self._store.get(source, _COPIES.format(number)) or b"\x80")
-            check.baseline = Baseline(stored.state, copies, self._chat.services.models.secrets)
+            check.baseline = Baseline(msgspec.convert(stored.state, State), copies, self._chat.services.models.secrets)
             self._packs, self._packed = (stored.packs, set(copies)) if source == record.id else (0, set())
             check.is_unsaved = source != record.id
             return bool(await self._store.get(source, _ACTING))
         return False
 
-    async def save(self, check: Check) -> None:
+    async def save(self, check: "Check") -> None:
         if not (check.is_unsaved and check.baseline and self._chat.transcript.stored):
             return
         chat, copies = self._chat, check.baseline.copies

@@ -1,9 +1,11 @@
 """Working towards a check: the user's goal for the chat, and any command that a child is given."""
 
+from __future__ import annotations
+
 import asyncio
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,11 +22,14 @@ from sythoria_tui.domain.settings import USUAL_RUNS
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
 from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.goal.check import Check, Verdict
 from sythoria_tui.features.goal.keeping import KeptCheck
-from sythoria_tui.features.goal.pursuit import Judge, Pursuit
-from sythoria_tui.features.goal.swap import recover, swaps_folder
+from sythoria_tui.folders import checks_folder
+from sythoria_tui.workspace.files.ignore import names_in
 from sythoria_tui.tools.running import check_command
+
+if TYPE_CHECKING:  # most conversations have no goal, and these are slow to import
+    from sythoria_tui.features.goal.check import Check, Verdict
+    from sythoria_tui.features.goal.pursuit import Judge, Pursuit
 
 _LONGEST_REASON = 4000
 
@@ -82,6 +87,14 @@ class Goal(Plugin):
         """
         self._assigned[run] = _Assignment(check, judge)
 
+    def is_check(self, path: str) -> bool:
+        """Whether it is a test, a runner's settings, or another file that the last goal found changed in its check."""
+        from sythoria_tui.features.goal.conventions import is_runner_settings, is_test
+
+        pursuit = self._pursuits.get(self._chat.run)
+        changed = pursuit.last.changed if pursuit and pursuit.last else ()
+        return path in changed or is_test(path) or is_runner_settings(path.rpartition("/")[2])
+
     def pursuit(self, run: Run) -> Pursuit | None:
         """The one in progress, or else the run's last."""
         return self._pursuits.get(run)
@@ -93,8 +106,10 @@ class Goal(Plugin):
         return replace(status, goal=self._chat.run.clean(self.command))
 
     async def opened(self) -> None:
-        if self._chat.services.store.durable:
-            for notice in await asyncio.to_thread(recover, swaps_folder()):
+        if self._chat.services.store.durable and names_in(checks_folder()):
+            from sythoria_tui.features.goal.swap import recover
+
+            for notice in await asyncio.to_thread(recover, checks_folder()):
                 self._chat.services.emit(Notice(notice))
         if self.command and self._chat.record.follows:  # it takes over the check while the other one still has it
             await self._kept.save(await self._current())
@@ -156,7 +171,7 @@ class Goal(Plugin):
         changed, unchecked = last.changed if last else (), last.unchecked if last else ()
         if check is self._check and check.baseline:
             with suppress(SythoriaError):  # the turn has reported it
-                changed = tuple((await check.difference(run)).changed)
+                changed = tuple((await check.difference()).changed)
         if pursuit.is_stale and card.state != "done":
             last, unchecked = None, ("The goal was not run after the last changes.",)
         return replace(
@@ -180,6 +195,9 @@ class Goal(Plugin):
         return f"The work is done when this command succeeds: {run.clean(command)}" if applies else ""
 
     def _pursue(self, course: Course, check: Check | None, judge: Judge | None) -> Pursuit:
+        from sythoria_tui.features.goal.check import Verdict
+        from sythoria_tui.features.goal.pursuit import Pursuit
+
         run = course.run
 
         async def own() -> Verdict:
@@ -201,6 +219,8 @@ class Goal(Plugin):
         return self._pursue(course, self._check, None)
 
     async def _current(self) -> Check:
+        from sythoria_tui.features.goal.check import Check
+
         if not self._check:
             self._check = Check(self.command, self._chat.loop.pipeline)
             self._was_acting = await self._kept.load(self._check)

@@ -84,7 +84,7 @@ class Pursuit:
         for _ in range(_FURTHER_PASSES):
             if self.check and not (again := await self.check.run(self._run)).passed:
                 return replace(again, why="It is flaky: it passed and failed with no file changed.")
-        note = "It failed, then passed three times with no file changed: it may be flaky."
+        note = "The goal failed, and then passed although the model had changed no file."
         return replace(verdict, unchecked=(note, *verdict.unchecked))
 
     async def _fell_short(self, verdict: Verdict, outcome: Outcome, changed: bool, hopeless: bool) -> Outcome | None:

@@ -20,7 +20,6 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock, Timeout
 
-from sythoria_tui.folders import data_folder
 from sythoria_tui.workspace.files.whole import digest, write_atomic
 from sythoria_tui.workspace.merging.versions import FOLDER, is_folder, look, parents
 
@@ -95,10 +94,6 @@ class Swap:
                 self._guardian.kill()
                 self._guardian.wait()
             self._lock.release()
-
-
-def swaps_folder() -> Path:
-    return data_folder() / "checks"
 
 
 def digest_of(content: Content) -> str:

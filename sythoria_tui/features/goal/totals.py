@@ -23,6 +23,7 @@ _MAVEN = re.compile(r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9
 _CTEST = re.compile(r"^\d+% tests passed, (\d{1,9}) tests? failed out of (\d{1,9})$", re.M)
 _NONE_FOUND = re.compile(r"^No tests? (?:files |were )?found\b|^\[INFO\] (?:Tests are skipped|No tests to run)", re.M)
 _GO_PACKAGE = re.compile(r"^(?:ok  |\?   |FAIL)\t.*", re.M)
+_NEARLY_ALL_KEPT = 1_000_000  # bytes; of a longer output the middle is gone, where some runners have counts too
 _MEANINGS = {
     **dict.fromkeys(("passed", "xpassed", "passing", "pass"), "passed"),
     **dict.fromkeys(("failed", "failing", "fail", "cancelled"), "failed"),
@@ -36,6 +37,7 @@ class Totals(Struct, frozen=True):
     failed: int = 0
     skipped: int = 0
     errors: int = 0  # pytest's, which may stand for a whole file or for a test that is also counted as passed
+    is_partial: bool = False  # some were in the part of the output that was not kept
 
     @property
     def ran(self) -> int:
@@ -46,6 +48,8 @@ class Totals(Struct, frozen=True):
         return Tests(self.passed, self.failed + self.errors, self.skipped)
 
     def is_short_of(self, first: "Totals") -> bool:
+        if self.is_partial or first.is_partial:
+            return False
         return self.ran < first.ran - (0 if self.skipped > first.skipped else first.errors)
 
 
@@ -53,7 +57,11 @@ def read_totals(output: str) -> Totals | None:
     """The sum over all runners and their runs. None where no totals are recognised."""
     text = printable(output) if "\x1b" in output or "\r" in output else output
     if reports := list(_reports(text)):
-        return Totals(**sum(reports, Counter[str]()))
+        counts = sum(reports, Counter[str]())
+        is_partial = len(output.encode(errors="replace")) > _NEARLY_ALL_KEPT and any(
+            each.search(text) for each in (_GO, _CARGO, _MAVEN)
+        )
+        return Totals(counts["passed"], counts["failed"], counts["skipped"], counts["errors"], is_partial)
     packages = _GO_PACKAGE.findall(text)
     found_none = _NONE_FOUND.search(text) or (packages and all("[no test" in line for line in packages))
     return Totals() if found_none else None

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -27,11 +27,13 @@ from sythoria_tui.domain.model import ToolCall
 from sythoria_tui.domain.records import new_id
 from sythoria_tui.domain.tools import Tool, ToolContext
 from sythoria_tui.features.goal.plugin import Goal
-from sythoria_tui.features.goal.pursuit import Pursuit
 from sythoria_tui.features.guide.functions import as_replacement, with_functions
 from sythoria_tui.workspace.files.paths import locate, shown
 from sythoria_tui.workspace.files.text import decode, with_lf
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, read_limited
+
+if TYPE_CHECKING:
+    from sythoria_tui.features.goal.pursuit import Pursuit
 
 _TRIES_A_RUN, _MISSES_IN_A_ROW = 3, 3
 _MOST_FILES, _MOST_NAMES = 3, 100
@@ -88,7 +90,7 @@ class _Guidance:
     Each try starts afresh: shown its own failed code, such a model only makes that worse.
     """
 
-    def __init__(self, pursuit: Pursuit, loop: Loop) -> None:
+    def __init__(self, pursuit: "Pursuit", loop: Loop) -> None:
         self.renewals = pursuit.course.renewals
         self._run, self._pursuit, self._loop = pursuit.course.run, pursuit, loop
         self._files: list[str] | None = None  # none are left once it has stepped aside

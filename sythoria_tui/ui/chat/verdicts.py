@@ -35,7 +35,14 @@ class CheckResult(Block):
         title, _, command = one_line(self._entry.title, 400).partition(": ")
         outcome = found.tests.text if found.tests else found.exit.words if found.exit else ""
         detail: Spans = ((" · ", "faint"), (outcome, look)) if outcome else ()
-        head = Headline(((_SIGNS[look], look),), ((title, "strong"),), command, detail, self.folded, self.foldable)
+        head = Headline(
+            ((_SIGNS[look], look),),
+            ((title + ":" * bool(command), "strong"),),
+            command,
+            detail,
+            self.folded,
+            self.foldable,
+        )
         why = plain_parts(found.why, "warning") if found.why else []
         return [GAP, head, *why, *(self._failures() if self.folded else plain_parts(self.text, rest=BESIDE))]
 
@@ -72,7 +79,7 @@ class Closing(Block):
 
     def _build(self) -> Sequence[Part]:
         card, (verdict, look) = self.card, self.card.verdict
-        keys = [f"{DIFF_KEY.title()} diff", ":undo"] * bool(card.files)
+        keys = [f"{DIFF_KEY.title()} diff"] * card.has_diff + [":undo"] * bool(card.files)
         keys += [f"{ALLOW_KEY.title()} allow the test changes"] * (card.reason == "check")
         hints = " · ".join(keys * self.is_latest)
         aside = " · ".join(["", card.aside, *[hints] * bool(card.is_brief and hints)])

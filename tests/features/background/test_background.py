@@ -3,7 +3,7 @@ import pytest
 
 from sythoria_tui.domain.entries import InboxItem
 from tests.support.model_server import Answer, calls, script, stalls
-from tests.support.sessions import READ, chatting, until
+from tests.support.sessions import READ, Rpc, chatting, run_command, until
 
 SERVES = "echo $$ > pid; echo listening; sleep 600"
 ENDS_ON_CUE = "until [ -e cue ]; do sleep 0.01; done; echo the last word; exit 4"
@@ -116,3 +116,37 @@ async def test_the_users_own_command_does_not_queue_behind_a_turn(project, serve
         await chat.session.submit("!echo mine")
         await until(lambda: any(isinstance(event.entry, InboxItem) for event in chat.of("entry")))
         assert "mine" in printed(chat) and not chat.of("result")
+
+
+async def test_its_end_wakes_an_idle_app_once_and_the_woken_turn_must_wait_for_what_it_starts(project, server):
+    async def yes(_):
+        return True
+
+    server.respond = script(in_background(ENDS_ON_CUE), "Started.", in_background(SERVES), "Later.", "Never mind.")
+    async with chatting(project, server.settings(yes=True)) as chat:
+        chat.attend(confirm=yes)
+        assert await chat.send("Go.") == "Started."
+        (project / "cue").touch()
+        await until(lambda: len(chat.of("result")) == 2)
+        (await process_of(project)).kill()
+        await chat.reaches(SERVES, "failed")
+        await chat.session.wait()
+    assert "the last word" in server.requests[2].last and "wait for it" in server.requests[4].last
+    assert len(server.requests) == 5
+
+
+async def test_a_script_tells_the_model_once_to_wait_for_it_or_lose_it(project, server):
+    server.respond = script(in_background(SERVES), "I will go on when it has ended.", "It is not needed.")
+    status, _, said = run_command(project, *server.flags(), "--yes", "-p", "Go.")
+    assert (status, len(server.requests)) == (0, 3) and "wait for it" in server.requests[-1].last
+    assert "Still running when the turn ended" in said
+
+
+async def test_after_a_crash_the_model_hears_once_which_ended(project, server):
+    server.respond = script(in_background(SERVES))
+    with Rpc(project, *server.flags(), "--yes") as killed:
+        name = next(event["id"] for event in killed.send("Go.") if event["type"] == "run")
+    for _ in range(2):
+        async with chatting(project, server.settings(), "latest") as chat:
+            await chat.send("Is it up?")
+    assert server.requests[-1].text.count(f"{name} ended") == 1

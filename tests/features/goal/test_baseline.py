@@ -142,3 +142,10 @@ def test_no_copy_is_kept_of_a_large_file_or_a_secret_but_a_change_is_seen(folder
     names = ["tests/.env", "tests/big.bin", "tests/test_a.py"]
     assert folder.baseline.copies == {}
     assert folder.change(dict.fromkeys(names, "new")).lost == names
+
+
+def test_a_formatter_does_not_make_the_models_lines_the_users(folder):
+    folder.start("pytest", {"test_a.py": "x = 'four'\n\nend\n"})
+    folder.change({"test_a.py": "x='zero'\n\nend\n", "conftest.py": "a=1"})
+    formatted = {"test_a.py": 'x = "zero"\n\nend\nmore\n', "conftest.py": "a = 1\n"}
+    assert folder.as_it_was(formatted, by="user") == {"test_a.py": "x = 'four'\n\nend\nmore\n", "conftest.py": None}

@@ -58,3 +58,8 @@ def test_an_error_beside_a_passed_test_is_no_further_test_but_a_skip_in_its_plac
     first = Totals(passed=2, errors=1)
     assert not Totals(passed=2).is_short_of(first)
     assert Totals(passed=2, skipped=1).is_short_of(first) and Totals(passed=1).is_short_of(first)
+
+
+def test_counts_from_an_output_whose_middle_is_gone_are_not_compared():
+    one = "=== RUN   TestIt\n--- PASS: TestIt (0.00s)\n"
+    assert not read_totals(one * 30_000).is_short_of(read_totals(one * 30_001))

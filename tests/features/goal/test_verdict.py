@@ -149,6 +149,6 @@ def test_the_fullest_card_fits_a_small_screen_and_the_emptiest_is_one_line():
     files, words = tuple(FileLines(path, 1000, 1000) for path in many), " ".join(many)
     card = Card(state="partial", reason="check", why=words, goal=words, context=words, files=files, **lists)
     lines = card_text(card).split("\n")
-    assert len(lines) <= 16 and max(map(len, lines)) <= 80 and "\x1b" not in "".join(lines)
+    assert len(lines) <= 15 and max(map(len, lines)) <= 80 and "\x1b" not in "".join(lines)
     brief = Card(state="done", files=files[:2], seconds=4000, spent=Totals(cost=1.5, priced=1))
     assert card_text(brief) == "Done · 2 files changed, +2,000 −2,000 · 1 h 6 min · $1.50"
