@@ -260,7 +260,7 @@ class MainScreen(Screen[None]):
         if (card := self.chat.card) and set(card.check_changed) <= {file.path for file in card.files}:
             self.post_message(ChatView.ChangesOpened(card.turn))
         else:  # the work began in an earlier turn
-            self.post_message(ChatView.ChangesOpened(0))
+            self.app.attempt(self.app.open_view("diff", "last:"))
 
     def action_allow_test_changes(self) -> None:
         self.app.link.act(":allow-test-changes")

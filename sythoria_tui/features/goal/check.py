@@ -20,8 +20,8 @@ from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.goal.baseline import Author, Baseline, Difference, role_of
 from sythoria_tui.features.goal.swap import Content, Swap
-from sythoria_tui.folders import checks_folder
 from sythoria_tui.features.goal.totals import Totals, read_totals
+from sythoria_tui.folders import checks_folder
 from sythoria_tui.tools.shell import SHELL
 from sythoria_tui.workspace.scanner import Scanner
 
@@ -74,7 +74,8 @@ class Check:
         return self.baseline.state.first if self.baseline else None
 
     def holds(self, path: str) -> bool:
-        return self.baseline is not None and role_of(path, self.baseline.state.command) is not None
+        """Whether all of that file is part of it."""
+        return self.baseline is not None and role_of(path, self.baseline.state.command) not in (None, "shared")
 
     async def start(self, run: Run, folder: str = "", first: Totals | None = None) -> None:
         """Takes the check as it stands now in that folder, or else in the run's. `first` are its totals there."""
@@ -84,8 +85,9 @@ class Check:
 
     async def follow(self, scanner: Scanner, by: Author) -> None:
         """Says whose doing the changes since the last look are."""
-        if self.baseline and await self._look(self.baseline.follow, scanner, by):
-            self.is_unsaved = True
+        if self.baseline:
+            has_changed = await self._look(self.baseline.follow, scanner, by)
+            self.is_unsaved |= has_changed
 
     async def run_first(self, run: Run) -> Verdict:
         """Before the model begins. Where the check is as it was, later totals are held to this run's."""

@@ -24,8 +24,8 @@ from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.goal.keeping import KeptCheck
 from sythoria_tui.folders import checks_folder
-from sythoria_tui.workspace.files.ignore import names_in
 from sythoria_tui.tools.running import check_command
+from sythoria_tui.workspace.files.ignore import names_in
 
 if TYPE_CHECKING:  # most conversations have no goal, and these are slow to import
     from sythoria_tui.features.goal.check import Check, Verdict

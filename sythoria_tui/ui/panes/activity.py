@@ -96,7 +96,7 @@ class ActivityLine(Widget):
                 "Ctrl+S approves the plan; :approve fresh starts anew. Or say what to change.", "$accent"
             )
         if not (status.busy or status.activity):
-            go_on = "The run stopped before its end. Press Enter to go on."
+            go_on = "The work is unfinished. Press Enter to go on."
             return Content.styled(go_on if status.can_continue else "", "$warning")
         if self._retry and now < self._retry_at:
             wait = f"Retry {self._retry.attempt} in {duration(math.ceil(self._retry_at - now))}: {self._retry.reason}"

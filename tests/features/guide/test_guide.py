@@ -3,7 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from sythoria_tui.agent.course import Course
 from sythoria_tui.domain.entries import ToolResult
+from sythoria_tui.features.goal.check import Check
+from sythoria_tui.features.goal.plugin import Goal
 from tests.support.model_server import calls, script
 from tests.support.sessions import FIX, chatting
 
@@ -98,3 +101,17 @@ async def test_without_a_failing_goal_code_in_a_reply_changes_nothing(project, s
     async with guided(**changes) as chat:
         await chat.send("How would you fix app.py?")
     assert "a - b" in (project / "app.py").read_text() and "grammar" not in server.requests[0].body
+
+
+async def test_a_child_that_is_given_a_check_works_towards_it_and_is_guided(project, server, guided):
+    server.respond = script(*[shows("a - b")] * 4, shows("a + b"))
+    async with guided(until=None) as user:
+        chat = user.session.engine.session.chat
+        tools = await chat.toolbox.for_chat(chat.run, chat.run.spec)
+        spec = await chat.tree.child_spec(chat.run.spec, tools, "subagent", "builder", may_write=True)
+        await chat.tree.commit(child := chat.tree.draft(chat.run, spec, "Fix"), "Fix app.py.")
+        chat.plugin(Goal).assign(child, Check(CHECK, chat.loop.pipeline))
+        await chat.loop.begin(child)
+        outcome = await chat.loop.work(course := Course(child, most_runs=4))
+    assert (outcome.state, outcome.checked, course.number) == ("done", True, 2)
+    assert "a + b" in (project / "app.py").read_text()
