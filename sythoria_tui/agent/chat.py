@@ -170,8 +170,9 @@ class Chat:
         for plugin in self.plugins:
             await plugin.message_came()
         added = [text for plugin in self.plugins if (text := await plugin.vet_message(typed.text))]
-        added += [text for plugin in self.plugins if (text := await plugin.user_says(typed.text))]
-        await uninterrupted(self._commit(typed, pinned, [NoteToModel(text=self.run.clean(text)) for text in added]))
+        called = [text for plugin in self.plugins if (text := await plugin.user_says(typed.text))]
+        notes = [NoteToModel(text=self.run.clean(text), calls_up=text in called) for text in added + called]
+        await uninterrupted(self._commit(typed, pinned, notes))
 
     async def opened(self) -> None:
         for child in self.tree.children.values():

@@ -14,7 +14,7 @@ _REREADS_OF_ONE, _REREADS_IN_ALL = 3, 6
 _SHORTEST_READ = 200  # characters; less is no reason for a window to fill
 _WAITING = re.compile(r"(?:^|[;&|(\n]|\bdo\b)\s*(?:sleep|wait)\b")
 _TIMINGS = re.compile(r"\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b")
-_FRAMING = re.compile(r"^ *\d+\t|^\[.*\]$", re.MULTILINE)  # line numbers, paging hints and exit codes
+_LINE_NUMBERS = re.compile(r"^ *\d+\t", re.MULTILINE)
 
 REPEATING = "The same call keeps giving the same result."
 REREADING = "The same content keeps being read and dropped, as the work needs more than the window holds."
@@ -59,7 +59,7 @@ class Repeats:
     def _is_reread(self, result: ToolResult) -> bool:
         if result.is_error or result.diff or len(result.text) < _SHORTEST_READ:
             return False
-        content = hash(_FRAMING.sub("", result.text).strip())
+        content = hash(_LINE_NUMBERS.sub("", result.shown).strip())
         last, self._last_read[content] = self._last_read.get(content), result.call_id
         if dropped := last is not None and not self._in_window(last):
             self._reread[content] += 1

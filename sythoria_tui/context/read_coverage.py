@@ -27,7 +27,7 @@ class ReadCoverage:
             elif message.excerpt:
                 self._note_excerpt(message.excerpt, clip if clip and message.text not in clip.text else None)
             elif not message.diff:  # `cat`, a host's own tool, or a read by an earlier release
-                self._note_text(message.text, clip)
+                self._note_text(message.text.removesuffix(message.advice), clip)
 
     @property
     def are_stale(self) -> bool:

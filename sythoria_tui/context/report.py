@@ -135,7 +135,7 @@ def _fate(view: View, entry: MessageEntry, held: bool) -> MessageFate:
     preview = one_line(entry.text if isinstance(entry, UserMessage) else full_text(entry), 120)
     return MessageFate(
         entry.seq,
-        speaker(entry),
+        entry.tool if isinstance(entry, ToolResult) else speaker(entry),
         preview,
         fate,
         why,

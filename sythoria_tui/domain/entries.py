@@ -111,6 +111,7 @@ class NoteToModel(_Entry, frozen=True, tag="note"):
     text: str
     delivers: int = 0  # the InboxItem entry that it carries
     stops: bool = False  # it says that the user stopped the turn
+    calls_up: bool = False  # after its first line, it holds the skill or command that the user's message names
 
 
 class NoteToUser(_Entry, frozen=True, tag="remark"):

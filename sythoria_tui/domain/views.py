@@ -30,7 +30,7 @@ def page_before(entries: Sequence[Entry], seq: int, size: int) -> tuple[Entry, .
 
 class MessageFate(Struct, frozen=True):
     seq: int
-    role: str
+    role: str  # for a result, its tool
     preview: str
     fate: Fate
     why: str

@@ -6,7 +6,7 @@ from typing import Literal, cast
 from msgspec.structs import replace
 
 from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Reported
-from sythoria_tui.domain.entries import Entry, InboxItem, ToolResult
+from sythoria_tui.domain.entries import Entry, InboxItem, NoteToModel, ToolResult
 from sythoria_tui.domain.records import RunState, Todo
 
 _ENDING = re.compile(
@@ -18,6 +18,8 @@ _BOXES: dict[str, Literal["todo", "doing", "done"]] = {"[ ] ": "todo", "[>] ": "
 
 
 def with_details(entry: Entry) -> Entry:
+    if isinstance(entry, NoteToModel) and entry.text.startswith("[The user's message calls up this. "):
+        return replace(entry, calls_up=True)
     if not isinstance(entry, ToolResult | InboxItem) or entry.details:
         return entry
     if isinstance(entry, ToolResult):

@@ -108,7 +108,8 @@ def _read(arguments: ReadArguments, context: ToolContext) -> ToolOutput:
     rows += filter(None, [others])
     if reading.is_legacy:
         rows.append(legacy_note(reading.codec))
-    return ToolOutput("\n".join(rows), shape="file", path=name, first_line=first, excerpt=excerpt)
+    advice = "\n".join(rows[max(1, excerpt.last - first + 1) :])
+    return ToolOutput("\n".join(rows), shape="file", path=name, first_line=first, excerpt=excerpt, advice=advice)
 
 
 def _symbol(wanted: str, name: str, text: str) -> tuple[Symbol, str]:

@@ -2,9 +2,15 @@ import pytest
 from msgspec.structs import replace
 
 from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Reported
-from sythoria_tui.domain.entries import InboxItem, ToolResult
+from sythoria_tui.domain.entries import InboxItem, NoteToModel, ToolResult
 from sythoria_tui.domain.records import Conversation, Todo
+from sythoria_tui.store.earlier import with_details
 from sythoria_tui.store.sqlite import SqliteStore
+
+
+def test_a_skill_that_the_user_called_up_is_still_known():
+    assert with_details(NoteToModel("[The user's message calls up this. Do as it says.]\n<skill>")).calls_up
+    assert not with_details(NoteToModel("A hook's words")).calls_up
 
 
 def output(text):

@@ -117,4 +117,4 @@ class Hooks:
         output = await run_command(self._start + script, self._context)
         if output.details != Exit("exited", 0):
             raise HookRefused(output)
-        self.said += output.text.removesuffix("[exit code 0]")
+        self.said += output.text if output.is_error else output.text.removesuffix(output.advice)

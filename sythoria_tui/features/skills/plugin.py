@@ -57,8 +57,8 @@ class _InUse:
         self.seen += 1
         if isinstance(entry, UserMessage):
             self.command = ""
-        elif isinstance(entry, NoteToModel) and entry.text.startswith(_CALLED_UP):
-            self._use(entry.text.removeprefix(_CALLED_UP))
+        elif isinstance(entry, NoteToModel) and entry.calls_up:
+            self._use(entry.text.partition("\n")[2])
         elif isinstance(entry, ToolResult) and entry.tool == _NAME:
             self._use(entry.text)
 

@@ -56,7 +56,7 @@ class _Fates(Rows[int]):
 
 def _fate_line(message: MessageFate, width: int) -> Content:
     sign, colour = _FATES[message.fate]
-    role = label(message.role.removesuffix(" result"), "bold" if message.role == "user" else MUTED)
+    role = label(message.role, "bold" if message.role == "user" else MUTED)
     role = role.truncate(10, ellipsis=True, pad=True) + " "
     fate = "◆ kept" if message.held and message.fate == "verbatim" else f"{sign} {message.fate}"
     if message.structural:
