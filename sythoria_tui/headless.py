@@ -18,6 +18,7 @@ from sythoria_tui.domain.text import command_words, counted, printable
 from sythoria_tui.protocol.client import Client
 from sythoria_tui.protocol.documented import Ready, Text, documented
 from sythoria_tui.protocol.requests import AsAttachment, Attach, Attend, Open, Submit
+from sythoria_tui.protocol.unrepeated import Unrepeated
 from sythoria_tui.stdin import LARGEST_INPUT, input_lines, piped_input
 
 Connect = Callable[[], Awaitable[Client]]
@@ -113,9 +114,11 @@ class _Output:
     def __init__(self, as_json: bool) -> None:
         self.as_json, self.exit_code = as_json, 0
         self.end: Callable[[int], None] = lambda _: None
-        self._line_open = False
+        self._line_open, self._unrepeated = False, Unrepeated()
 
-    def hear(self, event: events.Event) -> None:
+    def hear(self, heard: events.Event) -> None:
+        if not (event := self._unrepeated(heard)):
+            return
         promised = documented(event, with_posts=True)
         if isinstance(promised, events.Result):
             self.exit_code = EXIT_CODES[promised.status]

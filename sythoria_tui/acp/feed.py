@@ -13,6 +13,7 @@ from sythoria_tui.acp.prompts import Block
 from sythoria_tui.domain import entries, events
 from sythoria_tui.domain.records import TodoState, new_id
 from sythoria_tui.domain.text import printable
+from sythoria_tui.protocol.unrepeated import Unrepeated
 
 _PLAN_STATES: dict[TodoState, schema.PlanEntryStatus] = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 _MARKUP = re.compile(r"[\n*`<\[\\]|\b_|^\s*[-#>+]")
@@ -24,13 +25,13 @@ class Feed:
         self.session, self.folder = session, folder
         self.send = partial(editor.update, session)
         self.calls = Calls(self.send, folder)
-        self._editor = editor
+        self._editor, self._unrepeated = editor, Unrepeated()
         self._message = new_id(12)
         self._sent: entries.Sent | None = None  # the turn's latest request
 
-    def hear(self, event: events.Event) -> None:
-        match event:
-            case events.Delta(kind="reset"):
+    def hear(self, heard: events.Event) -> None:
+        match event := self._unrepeated(heard):
+            case events.Delta(kind="reset", run=run) if run:
                 self._message = new_id(12)
             case events.Delta():
                 self._stream(event.text, event.kind == "reasoning")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from sythoria_tui.context.budget import Budget
 from sythoria_tui.context.draft import Draft
 from sythoria_tui.context.head import QUOTES_SHARE, SUMMARY_SHARE, Summary
@@ -50,6 +52,16 @@ def drop_turn(view: View, entries: Sequence[Entry], turn: int) -> list[Dropped]:
     first = min((entry.seq for entry in unanswered if isinstance(entry, UserMessage)), default=turn + 1)
     leaders = (m for m in view.between(first, view.end) if not isinstance(m, ToolResult) and not stays(m))
     return [Dropped(group=_group(view, message.seq), by_user=False) for message in leaders]
+
+
+def outlasting(entries: Sequence[Entry], end: int) -> list[Entry]:
+    """What the user did after the first `end` entries, and still holds when the chat is rewound to there."""
+    return [
+        replace(entry, at=0)
+        for entry in entries[end:]
+        if (isinstance(entry, Dropped | Kept) and entry.group[-1] <= end and getattr(entry, "by_user", True))
+        or (isinstance(entry, InboxItem) and entry.kind == "event" and entry.by_user)
+    ]
 
 
 def keep(view: View, budget: Budget, seq: int) -> Kept:

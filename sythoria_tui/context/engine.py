@@ -102,7 +102,7 @@ class ContextEngine:
             await self._transcript.append(preamble)
         budget = self.budget(model, bool(preamble.tools))
         try:
-            await self._apply_late_summary(budget)
+            await self._renew_head(budget)
             assembly = await self._assemble(budget)
         except WindowTooSmall:
             # With no request there is no new usage, so a ratio that was too high would stay for good.
@@ -246,12 +246,14 @@ class ContextEngine:
         materials = await self._materials(view, summary, view.cut.archive if view.cut else "")
         return await asyncio.to_thread(rewrite_head, view, budget, self._settings.compaction, materials)
 
-    async def _apply_late_summary(self, budget: Budget) -> None:
-        """One that was not waited for covers messages that have been omitted meanwhile."""
+    async def _renew_head(self, budget: Budget) -> None:
+        """A summary that was not waited for covers messages that have been omitted meanwhile."""
         view, summary = self._transcript.view, self._pending.ready
         if summary and summary.first < view.start:
             await self._store(await self._new_head(view.copy(), budget, summary))
             self._pending.take()
+        elif view.head_is_stale:  # a rewind has brought a drop along
+            await self._store(await self._new_head(view.copy(), budget, None))
 
     async def _assemble(self, budget: Budget) -> Assembly:
         view, pending = self._transcript.view.copy(), self._pending

@@ -123,7 +123,7 @@ class View:
             self.items[entry.of] = Item(self.items[entry.of].entry, entry)
             self._changed_from(entry.of)
         elif isinstance(entry, Cut):
-            self.cut, self.head = entry, Item(NoteToModel(text=entry.head))
+            self.cut, self.head, self.head_is_stale = entry, Item(NoteToModel(text=entry.head)), False
             self.items = {seq: item for seq, item in self.items.items() if seq >= entry.start or seq == entry.kept_user}
             self._restore(entry.held)
             self._changed_from(0)
@@ -172,6 +172,7 @@ class View:
         """A line stays in the group's place, or the model would answer the question before it again."""
         first = group[0]
         self.dropped = self.dropped.union(group)
+        self.head_is_stale |= first < self.start
         self.kept = tuple(kept for kept in self.kept if kept != group)
         if isinstance(message := self.between(first, first + 1)[0], UserMessage):
             self.words.dropped(message)

@@ -15,6 +15,7 @@ from sythoria_tui.domain.tools import Tool
 from sythoria_tui.protocol.client import Answering
 from sythoria_tui.protocol.documented import documented
 from sythoria_tui.protocol.requests import Attend, Open, Submit
+from sythoria_tui.protocol.unrepeated import Unrepeated
 from sythoria_tui.session.engine import Engine
 from sythoria_tui.session.selection import ModeModelState
 
@@ -64,9 +65,10 @@ class SessionController:
 
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """The listener is called on the event loop. Returns what unsubscribes it."""
+        unrepeated = Unrepeated()
 
         def hear(event: Event) -> None:
-            if promised := documented(event):
+            if (passed := unrepeated(event)) and (promised := documented(passed)):
                 listener(promised)
 
         self._session.listeners.append(hear)

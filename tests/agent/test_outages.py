@@ -134,3 +134,19 @@ async def test_a_summary_that_fell_into_the_chats_outage_is_written_after_it(pro
         for _ in range(4):
             await chat.send("More.")
     assert failed >= 6 and "The gist." in server.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("again", "shown"),
+    [
+        ("One.\nHalf an answer, and the rest.", "One.\nHalf an answer, and the rest."),
+        ("One.\nHalf a loaf.", "One.\nHalf an answer\nHalf a loaf."),
+        ("Anew.", "One.\nHalf an answer\nAnew."),
+    ],
+)
+async def test_a_host_is_not_given_the_repeated_half_again(project, server, again, shown):
+    cuts = Answer("One.\nHalf an answer", piece=3, finish=None), Answer("One.", finish=None)
+    server.respond = script(*cuts, Answer(again, piece=5, delay=0.002))
+    async with chatting(project, server.settings(**GOAL)) as chat:
+        await chat.send("Go.")
+    assert "".join(event.text for event in chat.of("text")) == shown and chat.of("result")[-1].text == again
