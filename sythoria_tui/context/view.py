@@ -99,6 +99,7 @@ class View:
         self.files: dict[str, FileUse] = {}  # the latest is last
         self.dropped: frozenset[int] = frozenset()
         self.kept: tuple[tuple[int, ...], ...] = ()  # groups, in the order in which the user kept them
+        self.head_is_stale = False  # a message that it may quote has been dropped since
         self.served_by = ""  # the last model that reported its usage
         self.caches = False  # whether any provider has reported using a cache
         self._as_sent = True  # the user has edited nothing since the last request started
