@@ -17,8 +17,10 @@ def test_one_turn_prints_the_answer_as_harmless_text(project, server):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_piped_text_is_the_message_or_an_attachment(project, server, encoding):
-    run_command(project, *server.flags(), stdin="Café\r\nmenu".encode(encoding))
+def test_piped_text_is_the_message_or_an_attachment(project, server, monkeypatch, encoding):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a pipe has on Windows
+    server.respond = script("✓ 日本")
+    assert run_command(project, *server.flags(), stdin="Café\r\nmenu".encode(encoding))[1] == "✓ 日本\n"
     run_command(project, *server.flags(), "-p", "Explain", stdin="Café @app.py".encode(encoding))
     assert [seen.last for seen in server.requests] == [
         "Café\nmenu",

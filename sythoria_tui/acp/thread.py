@@ -16,7 +16,7 @@ from sythoria_tui.acp.options import Options
 from sythoria_tui.acp.prompts import Block, message_of
 from sythoria_tui.domain import events
 from sythoria_tui.domain.consent import Consent, ConsentRequest
-from sythoria_tui.domain.entries import NoteToUser
+from sythoria_tui.domain.entries import AssistantMessage, NoteToUser
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.records import Shortfall
 from sythoria_tui.domain.text import command_words
@@ -28,13 +28,14 @@ _STOP_REASONS: dict[Shortfall | None, schema.StopReason] = {
     "blocked": "end_turn",
     "length": "max_tokens",
     "budget": "max_tokens",
-    "refused": "refusal",
+    "refused": "end_turn",  # by a hook. An editor may hide a turn that the model refused, and this one stays
 }
 
 
 @dataclass(eq=False)
 class _Prompt:
     cancelled: bool = False
+    model_refused: bool = False
     result: events.Result | None = None
     errors: list[str] = field(default_factory=list)  # they become the response, if the prompt fails
     ended: asyncio.Event = field(default_factory=asyncio.Event)
@@ -88,6 +89,8 @@ class Thread:
         reason = _STOP_REASONS.get(result.reason if result else None, "max_turn_requests")
         if prompt.cancelled or (result and result.status == "cancelled"):
             reason = "cancelled"
+        elif prompt.model_refused:
+            reason = "refusal"
         elif not accepted:
             raise UsageError("\n".join(prompt.errors))
         elif result.status == "failed" if result else prompt.errors:
@@ -136,6 +139,9 @@ class Thread:
         return Consent("deny", "The call has ended.")
 
     def _hear(self, event: events.Event) -> None:
+        if isinstance(event, events.Appended) and not event.run and isinstance(event.entry, AssistantMessage):
+            for prompt in self._prompts:
+                prompt.model_refused = event.entry.stop == "refused"
         match event:
             case events.Status() | events.UsageChanged():
                 self.options.announce_status()

@@ -17,6 +17,7 @@ from tests.support.editor import COMMAND, ROOT, editor_for, request
 from tests.support.model_server import Answer, by_prompt, calls, script, stalls
 from tests.support.pictures import picture
 from tests.support.sessions import until
+from tests.support.setup_files import claude_settings, hook, prints
 
 READ = calls("read_file", path="app.py")
 FIX = calls("edit_file", file_path="app.py", old="a - b", new="a + b")
@@ -330,3 +331,11 @@ def test_the_missing_extra_and_flags_that_do_not_apply_are_named(monkeypatch, ca
     monkeypatch.setitem(sys.modules, "acp", None)
     assert main(["acp"]) == 2
     assert "sythoria-tui[acp]" in capsys.readouterr().err
+
+
+async def test_only_the_models_own_refusal_is_reported_as_one(project, server):
+    claude_settings(project, hooks={"PostToolUse": [hook(prints(**{"continue": False}))]})
+    server.respond = script(READ, Answer("No.", finish="content_filter"))
+    async with editor_for(project, [*server.flags(), "--trust"]) as editor:
+        session = await editor.new()
+        assert [(await editor.say(session, text)).stop_reason for text in ("One.", "Two.")] == ["end_turn", "refusal"]

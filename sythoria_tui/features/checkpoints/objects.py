@@ -19,6 +19,7 @@ from typing import IO
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.runner import Git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
+from sythoria_tui.workspace.merging.scratch import delete
 
 CHUNK = 1 << 20
 Put = Callable[[str, IO[bytes], int], None]  # a blob's name, its content and its size
@@ -174,10 +175,10 @@ class Objects:
             whole |= {f"pack-{name}" for name in said.decode().split()}
         finally:
             for partly in self.packs.glob("tmp_*"):
-                partly.unlink()
+                delete(partly)
         for path in (*sorted(self.packs.iterdir()), *self._loose()):  # an index goes before its pack
             if path.stem not in whole:
-                path.unlink()
+                delete(path)
         for blob in plain - wanted.keys():
             (self.plain / blob).unlink()
         self.untidy = 0

@@ -25,13 +25,12 @@ from sythoria_tui.domain.tools import Arguments, FileChange, ToolOutput
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.hooks.replies import Reply, about
 from sythoria_tui.features.hooks.results import replaced_by, response_of
-from sythoria_tui.features.hooks.runner import HookRunner
+from sythoria_tui.features.hooks.runner import MOST_CONTINUATIONS, HookRunner
 from sythoria_tui.features.rules.plugin import attempt_of, plain_arguments
 from sythoria_tui.features.trust.plugin import tell_once
 from sythoria_tui.workspace.files.paths import as_named
 from sythoria_tui.workspace.files.whole import LARGEST_FILE, read_limited
 
-_MOST_CONTINUATIONS = 8
 _Inputs = list[dict[str, Any]]
 
 
@@ -51,6 +50,7 @@ class Hooks(Plugin):
         if reason := reply.objection or reply.halt:
             raise SythoriaError(f"A UserPromptSubmit hook refused the message: {reason}")
         self._continuations.pop(self._chat.id, None)
+        self._runner.wakes = 0
         return f"[From a hook]\n{reply.context}" if reply.context else ""
 
     async def run_began(self, run: Run) -> None:
@@ -117,8 +117,8 @@ class Hooks(Plugin):
         if reply.halt or not objection:
             return ""
         self._continuations[run.id] += 1
-        if self._continuations[run.id] > _MOST_CONTINUATIONS:
-            self._halts[run.id] = f"it still objects after {_MOST_CONTINUATIONS} more tries. {objection}"
+        if self._continuations[run.id] > MOST_CONTINUATIONS:
+            self._halts[run.id] = f"it still objects after {MOST_CONTINUATIONS} more tries. {objection}"
         else:
             await run.remark(f"A {event} hook sent the model on: {one_line(run.clean(objection), 200)}")
         return f"[A hook does not let you stop yet]\n{objection}"

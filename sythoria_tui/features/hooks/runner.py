@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,15 @@ from sythoria_tui.tools.filters import in_shell, run_filter
 from sythoria_tui.tools.running import command_environment
 from sythoria_tui.workspace.files.whole import explained
 
+MOST_CONTINUATIONS = 8
+_SENDER = "hook"
 _MOST_AT_ONCE = 16
 _LAST_SECONDS = 2  # that hooks which nothing waits for still get when the conversation is left
 
 
 class HookRunner:
     def __init__(self, checkpoints: Checkpoints) -> None:
+        self.wakes = 0  # since the user's last message
         self._checkpoints = checkpoints
         self._transcripts = HookTranscripts()
         self._detached: set[asyncio.Task[None]] = set()
@@ -99,9 +103,18 @@ class HookRunner:
         try:
             reply = await self._all(run, [hook], data)
             if text := "\n".join(filter(None, [reply.objection * hook.wakes, reply.context])):
-                await run.post(InboxItem(kind="event", title=f"From a {hook.event} hook", text=text))
+                await run.post(InboxItem(kind="event", title=f"From a {hook.event} hook", text=text, sender=_SENDER))
+            if hook.wakes and reply.objection and not run.parent and run.services.person.in_app:
+                run.services.wake_chat(partial(self._may_wake, run))
         except SythoriaError as error:
             tell_once(run, [f"A {hook.event} hook was not run. {error}"])
+
+    def _may_wake(self, chat: Run) -> bool:
+        """Not after a turn that the user stopped, nor without end."""
+        is_unheard = any(post.sender == _SENDER for post in chat.transcript.inbox.values())
+        is_wanted = is_unheard and chat.record.state in ("done", "partial") and self.wakes < MOST_CONTINUATIONS
+        self.wakes += is_wanted
+        return is_wanted
 
     async def _all(self, run: Run, hooks: Sequence[Hook], data: bytes) -> Reply:
         async with self._checkpoints.covering(run):

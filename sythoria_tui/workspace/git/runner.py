@@ -7,6 +7,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -187,7 +188,18 @@ class Git:
 
 
 def has_git() -> bool:
-    return shutil.which("git") is not None
+    program = shutil.which("git")
+    return program is not None and _works(program)
+
+
+@cache
+def _works(program: str) -> bool:
+    """Without its developer tools, macOS has a git that only says how to install them."""
+    try:
+        done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0 and done.stdout.startswith(b"git version")
 
 
 def _check(words: tuple[str, ...], process: subprocess.Popen[bytes], errors: bytes) -> None:

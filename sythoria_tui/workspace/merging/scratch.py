@@ -32,7 +32,13 @@ def delete(path: Path) -> None:
             # A git that outlived a kill, or a command's leftover process, may still be at work in it.
             if error.errno not in (errno.ENOTEMPTY, errno.ENOENT) or time.monotonic() > deadline:
                 raise
-    path.unlink(missing_ok=True)
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:  # Windows does not delete a read-only file, such as one of git's packs
+        if path.is_symlink():
+            raise
+        path.chmod(stat.S_IRUSR | stat.S_IWUSR)
+        path.unlink()
 
 
 def _remove_folder(path: Path) -> None:

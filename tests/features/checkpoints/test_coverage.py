@@ -7,6 +7,7 @@ import pytest
 
 from sythoria_tui.features.checkpoints import contents, coverage, survey
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
+from sythoria_tui.workspace.merging.scratch import delete
 from tests.support.repositories import LINES, Checkout, edited
 from tests.support.snapshots import Keeper
 
@@ -254,7 +255,10 @@ def test_a_providers_key_is_never_stored_and_still_comes_back(user, place):
     assert (user.root / "config.py").read_bytes() == original
 
 
-def test_without_git_everything_is_still_undone(user, keeper, monkeypatch, tmp_path):
+@pytest.mark.parametrize("program", ["other", "git"])
+def test_without_a_working_git_everything_is_still_undone(user, keeper, monkeypatch, tmp_path, program):
+    (stub := tmp_path / program).write_text("#!/bin/sh\necho Install the developer tools >&2; exit 1")
+    stub.chmod(0o755)
     user.write({f"many/{number}": str(number) for number in range(150)})
     before = user.everything()
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -285,3 +289,15 @@ def test_a_change_is_seen_in_a_folder_that_had_lain_quiet(user, keeper, command)
     keeper.run(command)
     keeper.undo()
     assert user.everything() == before
+
+
+def test_a_read_only_pack_is_deleted_where_the_system_refuses_that(tmp_path, monkeypatch):
+    def as_on_windows(path, missing_ok=False):
+        if not path.stat().st_mode & 0o200:
+            raise PermissionError
+        os.unlink(path)
+
+    (pack := tmp_path / "a.pack").touch(0o444)
+    monkeypatch.setattr(type(pack), "unlink", as_on_windows)
+    delete(pack)
+    assert not pack.exists()

@@ -279,3 +279,15 @@ async def test_what_a_detached_hook_says_reaches_the_model_later(project, server
             await asyncio.sleep(0.02)
         await chat.send("Go on.")
     assert "Lint fails" in server.requests[-1].text
+
+
+async def test_in_the_app_a_detached_objection_wakes_the_chat_but_not_without_end(server, hooked):
+    async def yes(_):
+        return True
+
+    async with hooked(Stop=hook("echo Lint fails >&2; exit 2", asyncRewake=True)) as chat:
+        chat.attend(confirm=yes)
+        await chat.session.send("Go.")
+        while len(await chat.entries(InboxItem)) < 9:
+            await asyncio.sleep(0.02)
+    assert ["Lint fails" in request.last for request in server.requests] == [False] + [True] * 8
