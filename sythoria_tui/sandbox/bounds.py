@@ -16,7 +16,7 @@ from sythoria_tui.sandbox.repository import QuietIndex, git_folders
 from sythoria_tui.sandbox.scratch import Scratch
 from sythoria_tui.sandbox.survey import DenyRules, Findings, Survey, covers, denied_under, secrets_above
 from sythoria_tui.sandbox.system import outside
-from sythoria_tui.sandbox.view import View
+from sythoria_tui.sandbox.view import REDIRECT, View
 from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.files.remade import PACKAGES
 from sythoria_tui.workspace.scanner import Scanner
@@ -91,10 +91,10 @@ class Bounds:
         unwritable += [root] * covers(place.deny.edit, str(root), is_folder=True)
         self._note(unwritable, linked)
         hidden = [*secrets, *unreadable, *credential_paths(), scratch.folder]
-        shown = [view.layers.top, view.git] if view else [top]
+        shown = [view.layers.top, view.git] if view else [top, REDIRECT]
         writes_tmp = TMP in writable
         if not writes_tmp:
-            needed = [*shown, home, *place.readable, *writable, *repositories, *_existing([*ours, __file__])]
+            needed = [*shown, home, *place.readable, *writable, *repositories, *_existing(ours)]
             shown += scratch.borrow([*needed, *filter(None, [place.checkout])], texts, hidden)
         read_only = _existing([*steering, *repositories, *ours, *linked, claude_folder(), home / ".claude"])
         return Layout(

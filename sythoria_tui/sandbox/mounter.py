@@ -1,7 +1,7 @@
 """A program of its own that makes or enters a mount namespace. Many commands start it, so it imports little.
 
-`mounter.py make` reads a list of steps, marshalled, from its input. It answers with its process id and the numbers
-of the overlays that failed, and then holds the namespace until its input ends.
+`mounter.py make [USER_NAMESPACE]` reads a list of steps, marshalled, from its input. It answers with its process id
+and the numbers of the overlays that failed, and then holds the namespace until its input ends.
 `mounter.py enter USER MOUNT FOLDER [OVERLAY...] -- PROGRAM...` runs a program in the namespaces of two descriptors.
 
 Bubblewrap would not do. It has overlays only from version 0.11, and gives each command mounts of its own, whereas
@@ -61,8 +61,10 @@ def _make_read_only(target: str) -> None:
         _mount("none", target, _REMOUNT | _BIND | _READ_ONLY | os.statvfs(target).f_flag & _LOCKED)
 
 
-def _make() -> None:
+def _make(user: str = "") -> None:
     steps = marshal.load(sys.stdin.buffer)
+    if user:
+        _call("setns", os.open(user, os.O_RDONLY), _NEW_USER)
     _unshare()
     failed = []
     for number, (kind, target, *sources) in enumerate(steps):
@@ -100,7 +102,7 @@ def _enter(user: int, mounts: int, folder: str, overlays: list[str], program: li
 if __name__ == "__main__":
     try:
         if sys.argv[1] == "make":
-            _make()
+            _make(*sys.argv[2:])
         else:
             end = sys.argv.index("--")
             _enter(int(sys.argv[2]), int(sys.argv[3]), sys.argv[4], sys.argv[5:end], sys.argv[end + 1 :])

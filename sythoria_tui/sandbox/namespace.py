@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sythoria_tui.domain.confinement import Launch
 from sythoria_tui.domain.text import one_line
+from sythoria_tui.sandbox.network import borrowed_user_namespace
 from sythoria_tui.sandbox.processes import PYTHON
 from sythoria_tui.sandbox.system import Unavailable, outer_environment
 from sythoria_tui.workspace.merging.scratch import delete
@@ -51,8 +52,20 @@ class Namespace:
         self._stack = ExitStack()
         if mounts.work:
             self._stack.callback(delete, mounts.work)
+        command = [*within, *PYTHON, MOUNTER, "make"]
         try:
-            failed = self._make(mounts.steps, [*within, *PYTHON, MOUNTER, "make"], writable)
+            try:
+                failed = self._make(mounts.steps, command, writable)
+            except Unavailable as refusal:  # Ubuntu's AppArmor profile allows user namespaces to bubblewrap alone
+                if within:
+                    raise
+                try:
+                    self._stack.callback(
+                        os.close, user := borrowed_user_namespace(writable, outer_environment(writable))
+                    )
+                except Unavailable:
+                    raise refusal from None
+                failed = self._make(mounts.steps, [*command, f"/proc/{os.getpid()}/fd/{user}"], writable)
         except BaseException:
             self.close()
             raise

@@ -40,6 +40,14 @@ class Network:
         os.close(self._net)
 
 
+def borrowed_user_namespace(writable: Sequence[Path], environment: Mapping[str, str]) -> int:
+    """One that bubblewrap has made, in which we are the same user."""
+    bwrap = [program("bwrap", writable), "--unshare-user", "--dev-bind", "/", "/", "--", *PYTHON, "-c", _HOLD]
+    user, net = _namespaces(bwrap, environment)
+    os.close(net)
+    return user
+
+
 def _namespaces(command: list[str], environment: Mapping[str, str]) -> tuple[int, int]:
     pipe = subprocess.PIPE
     with subprocess.Popen(command, env=environment, cwd="/", stdin=pipe, stdout=pipe, stderr=pipe) as holder:

@@ -23,7 +23,7 @@ from sythoria_tui.workspace.files.layers import Layers, layers_of
 from sythoria_tui.workspace.files.whole import write_atomic
 
 Mounting = Literal["", "binds", "overlays"]
-REDIRECT = Path(__file__).with_name("redirect")
+REDIRECT = Path(__file__).resolve().with_name("redirect")
 # Their work is done by a service, which has the user's own files at the project's path. Or they need real root.
 _OUTSIDERS = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:docker|docker-compose|podman|nerdctl|sudo)\s")
 
@@ -56,6 +56,7 @@ class View:
         return next(iter(layers.stack(path)), None) if layers.resolved(path) == path else None
 
     def mounted(self, within: Sequence[str] = (), writable: Sequence[Path] = ()) -> AbstractContextManager[Namespace]:
+        writable = [*writable, self.layers.top]
         return shared((self.layers.tree, *within), lambda: _Shown(self.layers, self._mounts(), within, writable))
 
     def _mounts(self) -> Mounts:
@@ -114,7 +115,7 @@ def mounting(home: Path, lower: Path) -> Mounting:
     with suppress(Unavailable, OSError):
         mounts = Mounts(home)
         mounts.overlay(upper := mounts.new_folder(), upper, [lower])
-        with closing(Namespace(mounts)) as namespace:
+        with closing(Namespace(mounts, writable=[lower.parent])) as namespace:
             return "binds" if namespace.failed else "overlays"
     return ""
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 
 from sythoria_tui.domain.progress import Progress
-from sythoria_tui.features.worktrees.record import Record, root, save_copies
+from sythoria_tui.features.worktrees.record import Record, note_stamps, root
 from sythoria_tui.sandbox.view import Mounting
 from sythoria_tui.workspace.files.ignore import is_secret_name, names_in
 from sythoria_tui.workspace.files.layers import Beneath, Layers, Stored, layers_of, make_placeholder
@@ -64,7 +64,7 @@ def provide(
         )
     ]
     copied += _lay_beneath(record, rest, source, read_only=mounting == "binds") if mounting else []
-    save_copies(record, copied)
+    note_stamps(record, "copies", record.tree, copied)
     submodules = (f"{path}/" for path in record.submodules if names_in(Path(record.top, path)))
     return (*_lacking(record, [path for path in ignored if not THROWAWAY.search(path)]), *submodules)[:_MOST_LACKING]
 

@@ -1,5 +1,6 @@
 """What commands installed, made or changed among a worktree's ignored files, and bringing that to the project."""
 
+import filecmp
 import os
 import shutil
 import stat
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.features.worktrees.beneath import THROWAWAY
-from sythoria_tui.features.worktrees.record import Record, load_copies, stamp
+from sythoria_tui.features.worktrees.record import Record, load_stamps, note_stamps, stamp
 from sythoria_tui.folders import data_folder
 from sythoria_tui.workspace.files.ignore import is_secret_name, names_in
 from sythoria_tui.workspace.files.layers import Layers, is_opaque, is_whiteout, layers_of, make_whiteout
@@ -63,7 +64,7 @@ class Ignored:
     def __init__(self, record: Record, listed: Iterable[str], merged: Collection[str]) -> None:
         self._record, self._merged = record, merged
         self._ours, self._theirs = _Side(record.tree.resolve()), _Side(Path(record.top))
-        self._copies = load_copies(record)
+        self._copies, self._applied = load_stamps(record, "copies"), load_stamps(record, "applied")
         self._listed = sorted(path.rstrip("/") for path in listed if not THROWAWAY.search(path))
 
     def paths(self) -> set[str]:
@@ -118,13 +119,14 @@ class Ignored:
         if (layers := self._theirs.layers) and any(is_whiteout(plan.top / each) for each in parents(target)):
             layers.bring_up(plan.top / target)
         plan.seen[target] = "" if target in brought.folders else fingerprint(look(plan.top, target))
+        brought.written.append(path)
         plan.writes[target] = Merged(ours.path, stat.S_IMODE(ours.mode), ours)
 
     def _counts(self, change: Change) -> bool:
         """Data is never deleted by an apply. Nor is an environment that was only wiped, as by `git clean`."""
         if not change.is_removal:
             return True
-        if not change.packages:
+        if not change.packages or not os.path.lexists(self._theirs.place(change.path)):
             return False
         ours, theirs = self._ours.names(change.packages), self._theirs.names(change.packages)
         return bool(ours) and ("pyvenv.cfg" in ours or "pyvenv.cfg" not in theirs)
@@ -135,7 +137,9 @@ class Ignored:
 
     def _was_changed(self, path: str) -> bool:
         """In the project, since the worktree was made. Another link to a file changes its ctime too."""
-        status = self._theirs.place(path).lstat()
+        status = (place := self._theirs.place(path)).lstat()
+        if stamp(place) == self._applied.get(path):
+            return False
         has_own_ctime = status.st_nlink == 1 and not self._theirs.layers
         return max(status.st_mtime_ns, status.st_ctime_ns * has_own_ctime) > self._record.created
 
@@ -193,7 +197,14 @@ class Ignored:
             return False
         if os.path.lexists(self._record.originals / path) or not (place.is_file() or place.is_symlink()):
             return False
-        return stamp(place) != self._copies.get(path)
+        if (now := stamp(place)) == self._copies.get(path):
+            return False
+        # An overlay copies a file, with its time, as soon as it is opened for writing, as SQLite does to read.
+        theirs = self._theirs.place(path)
+        is_from_an_archive = not place.lstat().st_mtime_ns % 10**9
+        return now != stamp(theirs) or (
+            is_from_an_archive and not (place.is_file() and filecmp.cmp(place, theirs, False))
+        )
 
     def _missing(self, path: str) -> Iterator[str]:
         """What the project has in a folder that the worktree deleted and made again."""
@@ -214,6 +225,7 @@ class Brought:
     record: Record
     target: Layers | None  # where the project is a worktree too
     packages: set[str] = field(default_factory=set)  # the folders of dependencies that change
+    written: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     folders: set[str] = field(default_factory=set)  # among those
     spared: set[str] = field(default_factory=set)  # deleted in the worktree alone
@@ -231,8 +243,12 @@ class Brought:
             shutil.copy2(source, self._store / path, follow_symlinks=False)
 
     def hide_removed(self) -> None:
-        """A file that lies beneath a worktree is deleted there by a whiteout."""
-        for path in self.removed:
+        """After the plan has been carried out. The worktree may go on, where only a part was applied."""
+        record = self.record
+        with suppress(OSError):
+            note_stamps(record, "copies", record.tree, [*self.written, *self.apart])
+            note_stamps(record, "applied", Path(record.top), set(self.written) - self.beside.keys())
+        for path in self.removed:  # what lies beneath a worktree is deleted there by a whiteout
             if self.target and self.target.stack(own := self.target.tree / path) and not os.path.lexists(own):
                 with suppress(OSError):
                     own.parent.mkdir(parents=True, exist_ok=True)

@@ -36,6 +36,9 @@ def make(
     differences = [
         each for each in diffs.differences(record.git, before, after) if wanted(each.old) or wanted(each.new)
     ]
+    is_users = not by_user and not layers_of(checkout.top)
+    theirs = [each for each in differences if is_users and each.old and look_for_file(record.originals, each.old)]
+    differences = [each for each in differences if each not in theirs]
     top, bases = checkout.top, scratch / "base"
     git = record.git.using(scratch / "base.index")
     git.run("read-tree", before)
@@ -58,6 +61,8 @@ def make(
         except Conflict as conflict:
             conflicts[difference.new or difference.old] = str(conflict)
     brought = found.ignored.add_to(plan, by_user, wanted)
+    brought.apart |= {each.new: record.tree / each.new for each in theirs if each.new}
+    brought.spared |= {each.old for each in theirs if not each.new}
     plan.removals -= plan.writes.keys()
     above = {parent for path in plan.removals for parent in parents(path)} - {record.prefix, *parents(record.prefix)}
     plan.remove_if_empty(folder for folder in above | brought.folders if not is_folder(record.tree, folder))

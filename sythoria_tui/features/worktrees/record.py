@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,6 +17,7 @@ from sythoria_tui.workspace.merging.jobs import WorkspaceError, locked
 from sythoria_tui.workspace.merging.transaction import Step, Transaction
 
 _VERSION = 1
+_Stamped = Literal["copies", "applied"]  # in the worktree as they came from the project, and the other way round
 _Commit = Annotated[str, Meta(pattern="^[0-9a-f]{40,64}$")]
 
 
@@ -138,20 +140,20 @@ def stamp(path: Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_mode]
 
 
-def save_copies(record: Record, paths: list[str]) -> None:
-    """Notes the ignored files that were copied in, so that it shows which of them are changed later."""
+def note_stamps(record: Record, kind: _Stamped, top: Path, paths: Collection[str]) -> None:
+    """So that it shows later which of these ignored files have changed."""
     import json
 
     if paths:
-        stamps = {path: stamp(record.tree / path) for path in paths}
-        write_atomic(record.home / "copies.json", json.dumps(stamps).encode())
+        stamps = load_stamps(record, kind) | {path: stamp(top / path) for path in paths}
+        write_atomic(record.home / f"{kind}.json", json.dumps(stamps).encode())
 
 
-def load_copies(record: Record) -> dict[str, list[int]]:
+def load_stamps(record: Record, kind: _Stamped) -> dict[str, list[int] | None]:
     import json
 
     try:
-        return dict(json.loads((record.home / "copies.json").read_bytes()))
+        return dict(json.loads((record.home / f"{kind}.json").read_bytes()))
     except FileNotFoundError:
         return {}
 

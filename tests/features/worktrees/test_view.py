@@ -14,7 +14,7 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.tools import ToolContext
 from sythoria_tui.features.worktrees import creation, lifecycle
 from sythoria_tui.folders import data_folder
-from sythoria_tui.sandbox import namespace
+from sythoria_tui.sandbox import bounds, namespace, view
 from sythoria_tui.sandbox.bounds import Place
 from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.tools.read import READ_FILE
@@ -135,7 +135,12 @@ async def test_file_tools_take_the_same_paths_as_commands(user):
     for path in ("node_modules/shop/__init__.py", f"{user.root}/node_modules/fixed/shop/__init__.py"):
         assert await agent.use(READ_FILE, path=path) == "1\tPRICE = 2"
     assert await agent.use(GLOB, pattern="data/**") == "data/made.csv\ndata/rows.csv"
-    assert await agent.use(GREP, pattern="one", path="data") == "data/made.csv:1:one\ndata/rows.csv:1:one"
+    assert (await agent.use(GREP, pattern="one", path="data")).split() == [
+        "data/made.csv",
+        "1:one",
+        "data/rows.csv",
+        "1:one",
+    ]
     for path, cause in [("data/old/rows.csv", "does not exist"), ("data/old", "does not exist"), (".env", "protected")]:
         with pytest.raises(ToolError, match=cause):
             await agent.use(READ_FILE, path=path)
@@ -259,3 +264,66 @@ async def test_a_folder_that_takes_no_overlay_is_read_only(user, home, monkeypat
     monkeypatch.setattr(namespace, "MOUNTER", str(home / "mounter.py"))
     said = await agent.run("cat data/rows.csv; wc -l <dev.db; touch data/a dev.db")
     assert said.startswith("one\n50000\n") and said.count("Read-only") == 2
+
+
+async def test_an_undo_takes_back_a_change_to_ignored_data_before_and_after_an_apply(user, server):
+    user.write({"dev.db": LARGE})
+    before, change = user.files(), shell("echo x >>data/rows.csv; echo x >>dev.db; rm -r data/old; touch data/new")
+    server.respond = script(change, "Done.", shell("cat data/*.csv data/old/*; wc -l <dev.db; ls data"))
+    async with chatting(user.root, server.settings(auto=True, worktree=True)) as chat:
+        await chat.send("Go.")
+        await chat.send(":undo")
+        await chat.send("Look.")
+        assert server.requests[-1].last.startswith("one\nold\n50000\nold\nrows.csv\n")
+        server.respond = script(change)
+        await chat.send("Again.")
+        await chat.send(":worktree apply")
+        assert user.read("data/rows.csv") == "one\nx\n"
+        await chat.send(":undo")
+    assert user.files() == before
+
+
+async def test_a_file_that_was_only_opened_is_not_pending_and_a_part_can_be_applied_twice(user):
+    agent = await agent_for(user)
+    await agent.run(": >>data/old/rows.csv; echo two >>data/rows.csv; echo x >other")
+    for text in ("one\ntwo\n", "one\ntwo\nmore\n"):
+        assert await agent.worktree.pending() == ("data/rows.csv", "other")
+        await agent.worktree.apply(only=["data"])
+        assert user.read("data/rows.csv") == text and await agent.worktree.pending() == ("other",)
+        await agent.run("echo more >>data/rows.csv")
+
+
+async def test_only_the_users_own_apply_replaces_an_ignored_file(user):
+    agent = await agent_for(user)
+    await agent.use(EDIT_FILE, path="data/rows.csv", old="one", new="two")
+    await agent.run(f"echo x >data/old/rows.csv; echo x >{PACKAGES}/six.py")
+    assert await agent.worktree.apply(by_user=False) == (".venv/",)
+    assert (user.read("data/rows.csv"), user.read("data/old/rows.csv")) == ("one\n", "old\n")
+    assert "keeps its own data/old/rows.csv, data/rows.csv" in agent.worktree.remarks
+
+
+async def test_bubblewrap_lends_a_user_namespace_where_we_may_make_none(user, home, monkeypatch):
+    source = Path(namespace.MOUNTER).read_text().replace("    if user:", "    assert user\n    if user:")
+    (home / "mounter.py").write_text(source)
+    monkeypatch.setattr(namespace, "MOUNTER", str(home / "mounter.py"))
+    agent = await agent_for(user)
+    assert await agent.run("echo two >>data/rows.csv; cat data/rows.csv; id -u") == f"one\ntwo\n{os.getuid()}\n"
+
+
+async def test_cargo_does_not_get_what_the_user_built_after_the_worktree_was_made(user):
+    user.commit({"Cargo.toml": "", ".gitignore": "target/\n.venv/\ndata/\n"})
+    user.write({"target/.rustc_info.json": "", "target/debug/deps/shop": ""})
+    agent = await agent_for(user)
+    assert await agent.run("ls target/debug/deps; touch target/made") == "shop\n"
+    user.write({"target/debug/deps/later": ""})
+    assert await agent.run("ls target") == "made\n" and await agent.worktree.pending() == ()
+
+
+async def test_without_mounts_the_sandbox_leads_python_to_the_worktree_also_in_a_job(user, monkeypatch):
+    monkeypatch.setattr(creation, "mounting", lambda *_: "")
+    copy = Path(shutil.copytree(view.REDIRECT, data_folder() / "code/redirect"))  # as a job has it
+    for module in (view, bounds):
+        monkeypatch.setattr(module, "REDIRECT", copy)
+    with closing(Sandbox()) as sandbox:
+        agent = await agent_for(user, sandbox, copy=(".venv",))
+        assert "ZeroDivisionError" in await agent.run("echo 1/0 >src/shop/__init__.py; python -c 'import shop'")
