@@ -21,3 +21,9 @@ class TakeBack(Request[None], frozen=True):
 class MarkSeen(Request[None], frozen=True):
     subject: Subject
     hunks: tuple[str, ...]
+
+
+class PastChanges(Request[Changes], frozen=True):
+    """As the Nth last turn left the files, whatever has become of them."""
+
+    back: int

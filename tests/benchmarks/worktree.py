@@ -88,7 +88,7 @@ async def measure(user, folder, files):
         Checkout(worktree.folder).write({source(each): edited(5) for each in mine})
         await timed("pending, first", worktree.pending())
         await timed("pending, again", worktree.pending())
-        await timed("diffs of 20 files", worktree.changes())
+        await timed("diffs of 20 files", worktree.pairs())
         await timed("apply and remove", worktree.apply())
     return {name: statistics.median(each) for name, each in seconds.items()}, max(stalls), len(reports) // ROUNDS, added
 

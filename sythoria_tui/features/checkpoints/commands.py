@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.entries import Changed, InboxItem, users_deed
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted, encodable, one_line
 from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.domain.waiting import uninterrupted
@@ -19,16 +18,17 @@ from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, nth_last, starts_in
 from sythoria_tui.features.checkpoints.undoing import Report, Undoing
 from sythoria_tui.features.command import BadForm, Choices, Command, Host, first_word
-from sythoria_tui.features.worktrees.commands import as_text, refuse_while_writing
+from sythoria_tui.features.worktrees.commands import refuse_while_writing
 from sythoria_tui.features.worktrees.plugin import Isolation
-from sythoria_tui.protocol.requests import Diff, Turns, handles
+from sythoria_tui.protocol.requests import Turns, handles
+from sythoria_tui.protocol.undo import GoBack, Undoable, WhatGoesBack
 from sythoria_tui.workspace.files.typed_paths import as_word, typed_paths
 
 _PARTS = {"files": "Only the files", "chat": "Only the conversation", "both": "The files and the conversation"}
 _SUGGESTED = 20
 
 
-def _count(word: str) -> int:
+def number_of_turns(word: str) -> int:
     if not (word.isdecimal() and len(word) < 10 and int(word)):
         raise BadForm(f"{one_line(word, 30)!r} is not a number of turns.")
     return int(word)
@@ -65,16 +65,16 @@ async def _echo(session: Host, outcome: Outcome) -> None:
             session.fail(error)
 
 
-async def tell(session: Host, deed: str, listing: str) -> InboxItem:
-    """The user and the model."""
+async def tell(session: Host, deed: str, listing: str, outcome: Outcome) -> InboxItem:
+    """Tells the user and the model."""
+    await _echo(session, outcome)
     await session.chat.run.post(posted := users_deed(deed, listing))
     await session.plugin(Isolation).paths()
     return posted
 
 
 async def _undid(session: Host, report: Report) -> InboxItem:
-    await _echo(session, report.outcome)
-    return await tell(session, f"undid the changes to {report.amount}", report.listing)
+    return await tell(session, f"undid the changes to {report.amount}", report.listing, report.outcome)
 
 
 async def _take_back(
@@ -108,7 +108,7 @@ async def _redo(session: Host, _: str) -> None:
         undo = await undoing.ask(Timeline.last_undo)
         await _own_lost_worktrees(session, {undo.folder} if undo else set())
         report = await undoing.redo(partial(_echo, session))
-        await tell(session, f"redid the changes to {report.amount}", report.listing)
+        await tell(session, f"redid the changes to {report.amount}", report.listing, Outcome())
 
     await uninterrupted(redo())
 
@@ -116,7 +116,7 @@ async def _redo(session: Host, _: str) -> None:
 async def _rewind(session: Host, text: str) -> None:
     words = text.lower().split()
     parts, numbers = [word for word in words if word in _PARTS], [word for word in words if word not in _PARTS]
-    counts = list(map(_count, numbers))
+    counts = list(map(number_of_turns, numbers))
     if len(parts) > 1 or len(counts) > 1:
         raise BadForm("It takes one number and one word at most.")
     back, part = next(iter(counts), 1), next(iter(parts), "both")
@@ -126,12 +126,14 @@ async def _rewind(session: Host, text: str) -> None:
         await uninterrupted(_go_back(session, undoing, back, part))
 
 
-async def _go_back(session: Host, undoing: Undoing, back: int, part: str) -> None:
+async def _go_back(
+    session: Host, undoing: Undoing, back: int, part: str, but: Sequence[str] = (), also: Sequence[str] = ()
+) -> None:
     news = None
     if part == "chat":
         if files := await undoing.files_since(back):
             news = users_deed("rewound the chat. These files keep later changes", files)
-    elif not (news := await _take_back(session, undoing, back)) and part == "files":
+    elif not (news := await _take_back(session, undoing, back, but, also)) and part == "files":
         session.notify(f"The last {counted(back, 'turn').removeprefix('1 ')} left no changes to take back.")
     if part != "files":
         await _open_copy(session, back, news)
@@ -160,12 +162,6 @@ async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
     session.notify(f"Rewound to before: {one_line(message.text, 80)}\nThe conversation as it was: :resume {old.id}")
 
 
-async def _diff(session: Host, text: str) -> None:
-    entries = session.chat.transcript.entries
-    back = min(_count(text), len(starts_in(entries))) if text else 0
-    session.notify(as_text(await session.plugin(Checkpoints).diff("last", back)) or "No files were changed.")
-
-
 def _changed_paths(session: Host, words: list[str]) -> Choices:
     """From the transcript, as a key must not wait for the snapshots."""
     lines = (entry for entry in reversed(session.chat.transcript.entries) if isinstance(entry, Changed))
@@ -177,13 +173,13 @@ def _changed_paths(session: Host, words: list[str]) -> Choices:
     return [(word, "") for path in paths if (word := as_word(encodable(path))) not in words]
 
 
-def _turns(session: Host, words: list[str]) -> Choices:
+def recent_turns(session: Host, words: list[str]) -> Choices:
     starts = reversed(starts_in(session.chat.transcript.entries)[-_SUGGESTED:])
     return [] if words else [(str(back), one_line(start.message.text)) for back, start in enumerate(starts, 1)]
 
 
 def _turns_and_parts(session: Host, words: list[str]) -> Choices:
-    return list(_PARTS.items()) if len(words) == 1 else _turns(session, words)
+    return list(_PARTS.items()) if len(words) == 1 else recent_turns(session, words)
 
 
 @handles(Turns)
@@ -193,14 +189,22 @@ async def _past_turns(session: Host, _: Turns) -> list[PastTurn]:
     return await undoing.ask(Timeline.listed)
 
 
-@handles(Diff)
-async def _changes(session: Host, request: Diff) -> list[PendingChange]:
-    return await session.plugin(Checkpoints).diff(request.span, request.number)
+@handles(WhatGoesBack)
+async def _preview(session: Host, request: WhatGoesBack) -> list[Undoable]:
+    return await (await ready(session, ":rewind" if request.back else ":undo")).preview(request.back)
+
+
+@handles(GoBack)
+async def _go_back_but(session: Host, request: GoBack) -> None:
+    undoing = await ready(session, ":rewind" if request.back else ":undo")
+    if not (request.back and request.with_chat):
+        await uninterrupted(_go_back(session, undoing, request.back, "files", request.but, request.also))
+    elif await session.may_leave():
+        await uninterrupted(_go_back(session, undoing, request.back, "both", request.but, request.also))
 
 
 COMMANDS = (
     Command("undo", "[--except] [PATH...]", "Take back what the last turn did, or these files", _undo, _changed_paths),
     Command("redo", "", "Bring back what was undone", _redo),
     Command("rewind", "[N] [files|chat|both]", "Go back to before the Nth last turn", _rewind, _turns_and_parts),
-    Command("diff", "[N]", "Show what the last N turns changed, or all of them", _diff, _turns),
 )

@@ -10,10 +10,11 @@ from sythoria_tui.features.checkpoints.contents import NotCovered
 from sythoria_tui.features.checkpoints.journal import Change, Held
 from sythoria_tui.features.checkpoints.store import ShadowStore
 from sythoria_tui.workspace.editing import diff
-from sythoria_tui.workspace.files.text import NotText, Reading, reading_of
+from sythoria_tui.workspace.files.text import NotText, reading_of
 from sythoria_tui.workspace.files.threads import current_stop
 
 LARGEST_COMPARED, MOST_COMPARED = 8 << 20, 128 << 20  # bytes of one file, and of all
+_WIDE = {f"utf-{bits}-{order}" for bits in (16, 32) for order in ("le", "be")}
 _MOST_TRIED = 2500  # pairs of a deleted and a new file that are tried for a rename
 
 
@@ -29,13 +30,15 @@ class Pair:
     before: Content | None
     after: Content | None
     old_path: str = ""
+    note: str = ""  # for the user
 
 
 class Lines(NamedTuple):
     old: list[str]
     new: list[str]
     changes: list[diff.Change]
-    reading: Reading  # how the file is saved now
+    codec: str  # turns them into the file's exact bytes
+    read_as: tuple[str, str]  # the encodings in which those are to be shown, before and after
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -96,9 +99,14 @@ def lines_of(pair: Pair, legacy: str) -> Lines | None:
     """None for what is binary or too large."""
     if any(content and content.unread for content in (pair.before, pair.after)):
         return None
+    sides = [content.data if content else b"" for content in (pair.before, pair.after)]
     try:
-        old, new = (reading_of(content.data if content else b"", legacy) for content in (pair.before, pair.after))
-    except NotText:
+        was, now = (reading_of(data, legacy).codec for data in sides)
+        was, now = was if sides[0] else now, now if sides[1] else was
+        if (wide := {was, now} & _WIDE) and was != now:
+            return None
+        codec = now if wide else "latin-1"  # in all others a line ends with the same byte
+        old, new = (diff.lines_of(data.decode(codec)) for data in sides)
+    except (NotText, UnicodeError):
         return None
-    old_lines, new_lines = diff.lines_of(old.text), diff.lines_of(new.text)
-    return Lines(old_lines, new_lines, diff.changes(old_lines, new_lines), new)
+    return Lines(old, new, diff.changes(old, new), codec, (was, now))

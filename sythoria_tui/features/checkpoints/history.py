@@ -1,6 +1,6 @@
 """What the journal's records add up to: the turns that changed files, and which of them are undone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -99,6 +99,7 @@ class History:
         self.edited: dict[str, dict[str, None]] = {}  # by folder, the paths that were followed singly, the latest last
         self.pruned = 0
         self._taken: dict[str, list[tuple[Turn, set[str]]]] = {}  # by each undo
+        self._came_before: dict[str, int] = {}  # and the place of the next turn
 
     @property
     def kept(self) -> list[Turn]:
@@ -111,6 +112,20 @@ class History:
     @property
     def names(self) -> set[str]:
         return {getattr(record, "name", "") for record in self._records}
+
+    def chains(self, turns: Sequence[Turn]) -> Chains:
+        """The standing changes of turns in one folder, less the hunks that were taken back from exactly those."""
+        first, chains = min(turn.place for turn in turns), Chains()
+        earlier = [turn for turn in self.turns[:first] if turn.folder == turns[0].folder]
+        amends = [undo for undo in self.undos if undo.amends and undo.folder == turns[0].folder]
+        for turn in (*turns, None):
+            while amends and (not turn or self._came_before[amends[0].name] <= turn.place):
+                for change in amends.pop(0).changes:
+                    is_shared = any(change.path in each.chains and change.path not in each.gone for each in earlier)
+                    if (chain := chains.get(change.path)) and chain[-1].after == change.before and not is_shared:
+                        chained([change], chains)
+            chained(changes_of([turn] if turn else []), chains)
+        return chains
 
     def blobs(self) -> Iterator[tuple[str, str]]:
         """All that an undo, a redo or a diff may need, each with its path, the newest first."""
@@ -205,7 +220,7 @@ class History:
                 taken.append((turn, turn.standing.keys() - record.kept))
             for turn, paths in taken:
                 turn.gone |= paths
-            self._taken[record.name] = taken
+            self._taken[record.name], self._came_before[record.name] = taken, len(self.turns)
 
     def _move(self, applied: Applied) -> None:
         turns = [turn for turn in self.turns if turn.folder == applied.worktree]

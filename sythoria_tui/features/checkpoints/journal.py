@@ -104,6 +104,7 @@ class Restored(_Record, frozen=True, tag="restored"):
     kept: list[str] = []  # paths that the undone turns still have
     taken: list[tuple[int, list[str]]] = []  # single paths, from turns that stand otherwise
     follows: str = ""  # the undo in another folder that it was one with
+    amends: bool = False  # it took back a part of a file's changes
     is_echo: bool = False  # it only made a worktree agree with its project
     branch: str = ""
     at: int = 0

@@ -6,7 +6,6 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
@@ -14,21 +13,18 @@ from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.events import Error, Notice
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.domain.tools import FileChange, ToolOutput
-from sythoria_tui.domain.views import Span
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommand, BackgroundCommands
 from sythoria_tui.features.checkpoints import applying, comparing
 from sythoria_tui.features.checkpoints.comparing import Content
-from sythoria_tui.features.checkpoints.history import chained, changes_of
+from sythoria_tui.features.checkpoints.history import changes_of
 from sythoria_tui.features.checkpoints.journal import Began, Hand, Left
 from sythoria_tui.features.checkpoints.snapshots import Snapshots, settle_restores
 from sythoria_tui.features.checkpoints.store import ShadowStore
 from sythoria_tui.features.checkpoints.survey import holds_home
 from sythoria_tui.features.checkpoints.undoing import Undoing
-from sythoria_tui.workspace.editing.diff import unified_diff
 from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.files.whole import LARGEST_FILE
@@ -64,25 +60,6 @@ class Checkpoints(Plugin):
             self._has_adopted = True
             await self._settle_applies()
         return undoing
-
-    async def diff(self, span: Span, number: int) -> list[PendingChange]:
-        turns = await (await self.undoing()).ask(lambda timeline: timeline.spanned(span, number))
-        legacy = self._run.services.settings.legacy_encoding
-
-        def compare(store: ShadowStore) -> list[PendingChange]:
-            found = []
-            for pair in comparing.pairs_of(
-                store, [each for chain in chained(changes_of(turns)).values() for each in chain]
-            ):
-                lines, path = comparing.lines_of(pair, legacy), encodable(pair.path)
-                text = self._run.clean(unified_diff(path, "".join(lines.old), "".join(lines.new))) if lines else ""
-                status: Any = "added" if not pair.before else "modified" if pair.after else "deleted"
-                found.append(
-                    PendingChange(path, status, text, encodable(pair.old_path), *(lines.counts if lines else ()))
-                )
-            return found
-
-        return await self.snapshots.use("compare the snapshots", compare) if turns else []
 
     def mark(self, run: Run) -> int:
         """Grows whenever a turn changes a file in the run's folder, other than a log, a cache or build output."""

@@ -1,13 +1,15 @@
 """What an undo or a redo does to the store: which changes go back, in which folders, and which must stay."""
 
+import dataclasses
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sythoria_tui.features.checkpoints import all_stores, restoring
+from sythoria_tui.features.checkpoints.comparing import Content
 from sythoria_tui.features.checkpoints.history import Turn, chained, changes_of
 from sythoria_tui.features.checkpoints.journal import Applied, Change, Restored
 from sythoria_tui.features.checkpoints.ownership import file_time
@@ -16,7 +18,9 @@ from sythoria_tui.features.checkpoints.store import ShadowStore, new_name
 from sythoria_tui.features.checkpoints.survey import ignored_among
 from sythoria_tui.workspace.git.branch import current_branch
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, locked
+from sythoria_tui.workspace.merging.plan import first
 from sythoria_tui.workspace.merging.scratch import scratch
+from sythoria_tui.workspace.merging.versions import parents
 
 _MOST_SHRINKING, _SMALLEST_COPY = 4096, 32  # by which compression may make a copy smaller, and to how many bytes
 
@@ -41,16 +45,53 @@ def undo(
     for folder in dict.fromkeys(turn.folder for turn, _ in reversed(parts)):
         here = [(turn, paths) for turn, paths in parts if turn.folder == folder]
         _refuse_other_branch(folder, here[-1][0].branch)
+        narrowed = [dataclasses.replace(turn, gone=turn.chains.keys() - paths) for turn, paths in here]
         record = Restored(
             "",
             folder,
             undone=[turn.place for turn in turns if turn.folder == folder],
-            changes=[change for turn, paths in here for change in changes_of([turn]) if change.path in paths],
+            changes=[change for chain in store.history.chains(narrowed).values() for change in chain],
             kept=sorted(but),
             taken=[(turn.place, sorted(paths)) for turn, paths in singly if turn.folder == folder],
         )
         wanted.append((record, _care(store, [turn for turn, _ in here], is_named=not turns)))
     return restore(store, wanted)
+
+
+def undo_singly(store: ShadowStore, chosen: Iterable[tuple[Turn, set[str]]], what: str) -> Outcome:
+    """Of each turn, those of the paths that it has. Refused unless any of them goes back."""
+    singly = [(turn, some) for turn, paths in chosen if (some := turn.standing.keys() & paths)]
+    if not (outcome := undo(store, [], (), singly)).done:
+        fates = [f"{path} {fate}." for path, fate in outcome.stays.items()] or [f"No snapshot holds {what}."]
+        raise WorkspaceError("\n".join(["Nothing was changed.", *first(fates)]))
+    return outcome
+
+
+def put(
+    store: ShadowStore,
+    folder: str,
+    turns: Sequence[Turn],
+    sides: Mapping[str, tuple[Content | None, Content | None]],
+    is_all: bool,
+) -> Outcome:
+    """Turns each file from its first version into its second. With `is_all`, the turns have no change left in them."""
+    _refuse_other_branch(folder, turns[-1].branch if turns else "")
+    changes = [
+        Change(path, *(store.keep(side.data, side.mode) if side else None for side in (wanted, now)))
+        for path, (now, wanted) in sides.items()
+    ]
+    above = {parent for path, (now, wanted) in sides.items() if not (now and wanted) for parent in parents(path)}
+    changes += (change for change in changes_of(turns) if change.path in above and _is_made_or_removed_folder(change))
+    taken = [(turn.place, sorted(turn.standing.keys() & sides.keys())) for turn in turns if is_all]
+    record = Restored("", folder, changes=changes, taken=[each for each in taken if each[1]], amends=not is_all)
+    moved_in = {path for turn in turns for path in turn.moved_in} if is_all and len(sides) == 1 else ()
+    if not (outcome := restore(store, [(record, Care(moved_in))])).done:
+        raise WorkspaceError(" ".join(["Nothing was changed:", *map(" ".join, outcome.stays.items())]) + ".")
+    return outcome
+
+
+def _is_made_or_removed_folder(change: Change) -> bool:
+    return [held.is_folder for held in change.sides if held] == [True]
 
 
 def redo(store: ShadowStore, undone: Restored) -> Outcome:

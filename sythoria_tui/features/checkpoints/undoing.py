@@ -11,11 +11,12 @@ from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import counted, encodable, one_line
 from sythoria_tui.features.checkpoints import all_stores, comparing, earlier, taking_back
 from sythoria_tui.features.checkpoints.history import History, Turn, chained, changes_of, files_in
-from sythoria_tui.features.checkpoints.journal import Change
+from sythoria_tui.features.checkpoints.journal import Change, Hand, Held
 from sythoria_tui.features.checkpoints.snapshots import Snapshots
 from sythoria_tui.features.checkpoints.store import ShadowStore
 from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, files_of, nth_last
+from sythoria_tui.protocol.undo import Undoable
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.plan import first
 from sythoria_tui.workspace.merging.versions import parents
@@ -82,7 +83,9 @@ class Undoing:
             return None
         late = await self.late(turns[0].number)
         kept = named_in(turns, but, "Those turns")
-        singly = [(turn, paths) for turn in late if (paths := turn.standing.keys() & also)]
+        singly = [
+            (turn, paths) for turn in late if (paths := {path for path in turn.standing if encodable(path) in also})
+        ]
         outcome = await self._snapshots.use(
             "restore the files", lambda store: taking_back.undo(store, turns, kept, singly)
         )
@@ -95,11 +98,20 @@ class Undoing:
         apart = {name for name in names if any(name in turn.standing for turn in late)} - named_in(turns, names)
         paths = named_in(turns, [name for name in names if name not in apart], "This conversation")
         chosen = (*((turn, paths) for turn in turns), *((turn, apart) for turn in late))
-        singly = [(turn, some) for turn, wanted in chosen if (some := turn.standing.keys() & wanted)]
-        outcome = await self._snapshots.use("restore the files", lambda store: taking_back.undo(store, [], (), singly))
-        if not outcome.done:
-            raise WorkspaceError(f"Nothing was changed.\n{_stays(outcome)}")
-        return _report(outcome)
+        undo = partial(taking_back.undo_singly, chosen=chosen, what="them")
+        return _report(await self._snapshots.use("restore the files", undo))
+
+    async def preview(self, back: int) -> list[Undoable]:
+        turns = await self.turns(back)
+        late = await self.late(turns[0].number) if turns else []
+        edited, found = {path for turn in turns for path in turn.edited}, []
+        for some in (turns, late):
+            chains, wanted = chained(changes_of(some)), files_of(some)
+            for path in sorted(wanted.intersection(chains)):
+                by: Hand = "late" if some is late else "edit" if path in edited else "command"
+                change = Change(path, chains[path][0].before, chains[path][-1].after)
+                found.append(Undoable(encodable(path), by, _effect(change.after, change.before)))
+        return sorted(found, key=lambda each: ("command", "edit", "late").index(each.by))
 
     async def redo(self, after_each: Callable[[Outcome], Awaitable[None]]) -> Report:
         """An undo that reached several folders comes back one folder at a time."""
@@ -141,7 +153,7 @@ def named_in(turns: Iterable[Turn], names: Collection[str], who: str = "") -> se
     """The changed paths that are, or lie in, one of these. With `who`, a name that has none is refused."""
     found, unused = set[str](), set(names)
     for path in {path for turn in turns for path in turn.standing}:
-        if matches := {".", *parents(path), path}.intersection(names):
+        if matches := {".", *parents(shown := encodable(path)), shown}.intersection(names):
             found.add(path)
             unused -= matches
     if who and unused:
@@ -161,7 +173,11 @@ def _report(outcome: Outcome, *remarks: str) -> Report:
 
 
 def _line(change: Change, slash: str) -> str:
-    return change.path + slash + (" (removed)" if not change.after else "" if change.before else " (brought back)")
+    return change.path + slash + (f" ({effect})" if (effect := _effect(*change.sides)) else "")
+
+
+def _effect(now: Held | None, then: Held | None) -> str:
+    return "removed" if not then else "" if now else "brought back"
 
 
 def _listing(lines: Iterable[str]) -> str:

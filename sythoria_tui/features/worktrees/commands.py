@@ -1,11 +1,9 @@
 """Commands for the worktree."""
 
-import re
 from collections.abc import Awaitable, Callable
 
 from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommands
@@ -14,20 +12,14 @@ from sythoria_tui.features.command import Choices, Command, Host
 from sythoria_tui.features.commit.plugin import Commits
 from sythoria_tui.features.worktrees.lifecycle import Worktree, check
 from sythoria_tui.features.worktrees.plugin import Isolation
-from sythoria_tui.protocol.requests import WorktreeChanges, handles
 from sythoria_tui.workspace.files.typed_paths import as_word, typed_paths
 from sythoria_tui.workspace.merging.versions import parents
 
 _NAMED = 40
-_GIT_HEADER = re.compile(r"^(?:diff --git|index|similarity index|new file mode|deleted file mode) .*\n", re.MULTILINE)
 
 
 def _listed(paths: tuple[str, ...]) -> str:
     return "\n".join([*paths[:_NAMED], *[f"and {len(paths) - _NAMED:,} more"] * (len(paths) > _NAMED)])
-
-
-def as_text(changes: list[PendingChange]) -> str:
-    return "\n".join(f"{change.status} {change.path}\n{_GIT_HEADER.sub('', change.diff)}" for change in changes)
 
 
 def refuse_while_writing(session: Host, command: str) -> None:
@@ -57,7 +49,7 @@ async def _end_children(session: Host) -> None:
     await session.services.workspaces.release(session.chat.worktree)
 
 
-async def _existing(session: Host) -> Worktree:
+async def existing(session: Host) -> Worktree:
     if worktree := await session.plugin(Isolation).current():
         return worktree
     advice = "The next turn creates one." if session.chat.record.isolated else ":worktree on starts one."
@@ -94,17 +86,6 @@ async def _status(session: Host, _: str) -> None:
         )
 
 
-async def _diff(session: Host, _: str) -> None:
-    worktree = await _existing(session)
-    session.notify(as_text(await worktree.changes(session.services.settings.legacy_encoding)) or "Nothing is pending.")
-
-
-@handles(WorktreeChanges)
-async def _changes(session: Host, _: WorktreeChanges) -> list[PendingChange]:
-    worktree = await session.plugin(Isolation).current()
-    return await worktree.changes(session.services.settings.legacy_encoding) if worktree else []
-
-
 def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) -> None:
     async def job() -> None:
         session.chat.run.doing(activity)
@@ -115,7 +96,7 @@ def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) 
 
 async def _apply(session: Host, text: str) -> None:
     refuse_while_writing(session, ":worktree apply")
-    chat, worktree = session.chat, await _existing(session)
+    chat, worktree = session.chat, await existing(session)
 
     folder, project = str(worktree.folder), str(worktree.project)
     only = typed_paths(text, worktree.project, worktree.folder)
@@ -159,7 +140,7 @@ def _pending_paths(session: Host, words: list[str]) -> Choices:
 async def _discard(session: Host, _: str) -> None:
     refuse_while_writing(session, ":worktree discard")
     chat = session.chat
-    await _existing(session)
+    await existing(session)
     try:
         paths = await session.plugin(Isolation).paths()
         question = f"Discard the changes to {counted(len(paths), 'file')}? They cannot be got back." * bool(paths)
@@ -178,7 +159,6 @@ COMMANDS = (
     Command("worktree on", "", "Work in a git worktree from the next turn", _on),
     Command("worktree off", "", "Work in the project itself", _off),
     Command("worktree status", "", "Show where the worktree is and what is pending", _status),
-    Command("worktree diff", "", "Review the pending changes", _diff),
     Command("worktree apply", "[PATH...]", "Merge the changes, or these files, into yours", _apply, _pending_paths),
     Command("worktree discard", "", "Throw the changes away", _discard),
 )

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from sythoria_tui.domain.progress import Progress
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import FileChange
+from sythoria_tui.features.checkpoints.comparing import Pair
 from sythoria_tui.features.worktrees import catching_up, creation, pending, plan, removal, repository, review
 from sythoria_tui.features.worktrees.record import Record, exclusive, home_of, load, root, save
 from sythoria_tui.workspace.files.layers import layers_of
-from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.git.distrust import distrust
 from sythoria_tui.workspace.git.runner import OUR_EMAIL
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, attempt
@@ -50,8 +49,8 @@ class Worktree:
 
         return await self._use("read the worktree", work)
 
-    async def changes(self, legacy: str = USUAL_LEGACY) -> list[PendingChange]:
-        return await self._use("read the worktree", lambda: review.changes(self._record, legacy))
+    async def pairs(self) -> list[Pair]:
+        return await self._use("read the worktree", lambda: review.pairs(self._record))
 
     async def track(self, change: FileChange) -> None:
         """Takes note of a file tool's edit, so that it is reviewed and applied even if git ignores the file."""
@@ -195,6 +194,12 @@ async def recover(owner: str) -> tuple[Worktree | None, str]:
         return None, ""
     record, notice = await attempt("recover the worktree", lambda: _settle(owner))
     return Worktree(record) if record else None, encodable(notice)
+
+
+async def find(owner: str) -> Worktree | None:
+    """For a look at one that its owner may be working in, so nothing is settled."""
+    record = await attempt("read the worktree", lambda: load(home_of(owner))) if owner else None
+    return worktree if record and (worktree := Worktree(record)).exists() else None
 
 
 async def settle_applies() -> list[str]:

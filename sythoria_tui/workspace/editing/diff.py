@@ -44,16 +44,22 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
     """A diff to read. Every added character is in it; very long stretches of the rest are shortened."""
     old, new = lines_of(before or ""), lines_of(after)
     rows = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
-    for hunk in _hunks(changes(old, new)):
-        lead, trail = min(_CONTEXT, hunk[0].old.start), min(_CONTEXT, len(old) - hunk[-1].old.stop)
-        at, end = hunk[0].old.start - lead, hunk[-1].old.stop + trail
-        rows.append(f"@@ -{_span(at, end)} +{_span(hunk[0].new.start - lead, hunk[-1].new.stop + trail)} @@\n")
+    for hunk in hunks(changes(old, new)):
+        header, at, end = bounds(hunk, len(old))
+        rows.append(header)
         for change in hunk:
-            rows += (_row(" ", _start_of(line)) for line in old[at : change.old.start])
+            rows += (row(" ", _start_of(line)) for line in old[at : change.old.start])
             rows += _changed_rows(old[change.old.start : change.old.stop], new[change.new.start : change.new.stop])
             at = change.old.stop
-        rows += (_row(" ", _start_of(line)) for line in old[at:end])
+        rows += (row(" ", _start_of(line)) for line in old[at:end])
     return encodable("".join(rows))
+
+
+def bounds(hunk: list[Change], old_lines: int) -> tuple[str, int, int]:
+    """Its @@ line, and where it starts and ends in the old text, with the lines around it."""
+    lead, trail = min(_CONTEXT, hunk[0].old.start), min(_CONTEXT, old_lines - hunk[-1].old.stop)
+    at, end = hunk[0].old.start - lead, hunk[-1].old.stop + trail
+    return f"@@ -{_span(at, end)} +{_span(hunk[0].new.start - lead, hunk[-1].new.stop + trail)} @@\n", at, end
 
 
 def _shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
@@ -63,13 +69,13 @@ def _shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return head, Postfix.similarity(old[head:], new[head:])
 
 
-def _hunks(found: list[Change]) -> list[list[Change]]:
-    hunks: list[list[Change]] = []
+def hunks(found: list[Change]) -> list[list[Change]]:
+    groups: list[list[Change]] = []
     for change in found:
-        if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:
-            hunks.append([])
-        hunks[-1].append(change)
-    return hunks
+        if not groups or change.old.start - groups[-1][-1].old.stop > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(change)
+    return groups
 
 
 def _span(start: int, stop: int) -> str:
@@ -80,10 +86,10 @@ def _changed_rows(removed: list[str], added: list[str]) -> Iterator[str]:
     if len(removed) == len(added) == 1:  # an edit inside a minified file
         head, tail = _shared_ends(removed[0], added[0])
         removed, added = [_middle(removed[0], head, tail)], [_middle(added[0], head, tail)]
-    yield from (_row("-", _start_of(line, 4 * _LONGEST_UNCHANGED)) for line in removed[:_MOST_REMOVED])
+    yield from (row("-", _start_of(line, 4 * _LONGEST_UNCHANGED)) for line in removed[:_MOST_REMOVED])
     if len(removed) > _MOST_REMOVED:
         yield f"-… and {counted(len(removed) - _MOST_REMOVED, 'more line')}\n"
-    yield from (_row("+", line) for line in added)
+    yield from (row("+", line) for line in added)
 
 
 def _middle(line: str, head: int, tail: int) -> str:
@@ -96,5 +102,5 @@ def _start_of(line: str, width: int = _LONGEST_UNCHANGED) -> str:
     return line if len(line) <= width else line[:width] + "…\n"
 
 
-def _row(sign: str, line: str) -> str:
+def row(sign: str, line: str) -> str:
     return sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n"

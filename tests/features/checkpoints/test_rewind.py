@@ -32,6 +32,7 @@ async def test_the_files_the_chat_or_both_go_back(project, server, words, files,
     async with chatting(project, server.settings(yes=True)) as chat:
         await three_turns(chat, server)
         old = chat.session.conversation
+        chat.attend(confirm=pytest.fail)  # only the app has a draft
         await chat.send(f":rewind {words}")
         assert made(project) == files
         assert await chat.ask(Draft()) == "".join(BIRDS[messages : messages + 1])

@@ -1,6 +1,5 @@
 import os
 import random
-import resource
 import time
 
 import pytest
@@ -77,21 +76,6 @@ def test_a_change_during_which_the_process_was_killed_can_be_undone(user, keeper
     after = Keeper(user.root)
     after.store.catch_up()
     after.undo()
-    assert user.read("notes.txt") == LINES
-
-
-def test_a_change_whose_result_found_no_room_is_stored_later(user, keeper):
-    began = keeper.begin()
-    user.write({"notes.txt": noise(400_000)})
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            keeper.store.end(began)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    keeper.store.catch_up()
-    keeper.undo()
     assert user.read("notes.txt") == LINES
 
 

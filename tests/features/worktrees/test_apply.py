@@ -56,9 +56,7 @@ async def test_odd_names(user):
     worktree, agent = await user.branch_off()
     agent.write(dict.fromkeys(names, edited(1, 20)) | {f"new/{name}": "x" for name in names})
     user.write(dict.fromkeys(names, edited(1, 10)))
-    changes = await worktree.changes()
-    assert [change.added for change in changes] == [1] * 2 * len(names)
-    assert "".join(change.path + change.diff for change in changes).encode()
+    assert len(await worktree.pairs()) == 2 * len(names)
     await worktree.apply()
     assert {user.read(name) for name in names} == {edited(1, 10, 20)}
     assert sorted(os.listdir(user.root / "new")) == sorted(names)
@@ -246,7 +244,7 @@ async def test_work_in_a_submodule_is_not_thrown_away(user, tmp_path, checked_ou
         agent.git("submodule", "update", "--init")
     agent.write({"library/work.txt": "work"})
     assert await worktree.pending() == ("library",)
-    assert "cannot be applied" in (await worktree.changes())[0].diff
+    assert "cannot be applied" in (await worktree.pairs())[0].note
     await refuse(user, worktree, "submodule or a nested repository: library")
 
 
@@ -283,7 +281,7 @@ async def test_commits_that_the_worktree_switched_away_from_stay_pending(user):
     agent.commit({"work": "1"})
     agent.git("switch", "--detach", "HEAD~")
     assert await worktree.pending() == ("work",)
-    assert [change.path for change in await worktree.changes()] == ["work"]
+    assert [pair.path for pair in await worktree.pairs()] == ["work"]
     await refuse(user, worktree, f"git switch {worktree.branch}")
 
 
@@ -321,13 +319,8 @@ async def test_ignored_files_have_a_diff_and_merge_if_a_tool_edited_them_or_git_
     ]:
         await worktree.track(FileChange(str(agent.root / name), before, ""))
     user.write({"copied.log": edited(5)})
-    assert [(change.path, change.status, change.added) for change in await worktree.changes()] == [
-        ("build.log", "added", 0),
-        ("copied.log", "modified", 1),
-        ("forced.log", "added", 1),
-        ("plain", "added", 1),
-        ("written.log", "added", 1),
-    ]
+    new = {pair.path: not pair.before for pair in await worktree.pairs()}
+    assert new == {"build.log": True, "copied.log": False, "forced.log": True, "plain": True, "written.log": True}
     assert await worktree.apply() == ("build.log", "copied.log", "forced.log", "plain", "written.log")
     assert user.read("copied.log") == edited(5, 25)
     assert user.read("build.log") == "b"

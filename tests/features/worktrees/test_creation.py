@@ -256,9 +256,10 @@ async def test_hooks_signing_identity_settings_and_variables_change_nothing(user
 
     worktree, agent = await user.branch_off()
     agent.write({"notes.txt": edited(1, 20), "new.txt": "new\n"})
-    changes = await worktree.changes()
-    assert [change.path for change in changes] == ["new.txt", "notes.txt"]
-    assert "--- a/notes.txt\n+++ b/notes.txt\n@@ -17,7 +17,7 @@" in changes[1].diff
+    assert [(pair.path, pair.before and pair.before.data.decode()) for pair in await worktree.pairs()] == [
+        ("new.txt", None),
+        ("notes.txt", edited(1)),
+    ]
     await worktree.apply()
 
     assert user.files() == {"notes.txt": edited(1, 20), "new.txt": "new\n", "dos.txt": "a\r\n"}

@@ -36,7 +36,7 @@ async def test_a_filter_that_lives_in_the_project_does_not_run(user, ran, comman
     user.write({".gitattributes": "*.txt filter=own\n", "notes.txt": edited(1)})
     worktree, agent = await user.branch_off()
     agent.write({"notes.txt": edited(1, 2)})
-    assert [change.added for change in await worktree.changes()] == [1]
+    assert [pair.before.data.decode() for pair in await worktree.pairs()] == [edited(1)]
     await worktree.apply()
     assert user.read("notes.txt") == edited(1, 2) and not ran.exists()
 

@@ -1,0 +1,1 @@
+"""Reviewing changed files, and taking back a part of them."""
