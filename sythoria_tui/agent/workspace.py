@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,9 +34,11 @@ class Workspace:
         return self.sandbox
 
     def need_servers(self) -> "McpServers":
+        from sythoria_tui.providers.keys import known_secrets
         from sythoria_tui.tools.mcp.servers import McpServers
 
-        self.servers = self.servers or McpServers(self._settings.mcp, self.folder, self._notify)
+        keys = partial(known_secrets, self._settings)
+        self.servers = self.servers or McpServers(self._settings.mcp, self.folder, self._notify, keys)
         return self.servers
 
     async def close_sandbox(self) -> None:

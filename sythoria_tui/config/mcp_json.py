@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from sythoria_tui.config.json_files import as_list, parse_object, read_object
@@ -18,15 +18,22 @@ from sythoria_tui.config.plugins import InstalledPlugin
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.secrets import Secrets
-from sythoria_tui.domain.settings import VARIABLE, McpServer
+from sythoria_tui.domain.settings import VARIABLE, McpLogin, McpServer
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.files.whole import LARGEST_FILE
 from sythoria_tui.workspace.setup.setup_files import Place, Problems, skipped
 
 _TRANSPORTS = ("", "stdio", "http", "streamablehttp", "sse")
+_START_SECONDS, _MOST_SECONDS = 60, 86_400
 _MOST = 50  # in one file
 _Value = str | int | float | bool
+
+
+class _WrittenLogin(Struct, rename="camel"):
+    client_id: str | None = None
+    callback_port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+    scopes: str | list[str] = ""
 
 
 class _Written(Struct):
@@ -37,6 +44,8 @@ class _Written(Struct):
     url: str = ""
     headers: dict[str, _Value] = {}
     disabled: bool = False
+    timeout: float | str | None = None  # of a call, in milliseconds
+    oauth: _WrittenLogin | bool | None = None
 
 
 class ListedServer(Struct, frozen=True):
@@ -138,6 +147,8 @@ def _server(name: str, written: _Written, source: str, folder: Path) -> ListedSe
         raise SythoriaError(f"its type is {one_line(written.type, 20)!r}, and not stdio, http or sse")
     if bool(written.command) == bool(written.url):
         raise SythoriaError("it needs either `command` or `url`, and not both")
+    login = written.oauth if isinstance(written.oauth, _WrittenLogin) else _WrittenLogin()
+    scopes = login.scopes.split() if isinstance(login.scopes, str) else login.scopes
     config = McpServer(
         command=written.command or None,
         args=tuple(map(_text, written.args)),
@@ -145,6 +156,10 @@ def _server(name: str, written: _Written, source: str, folder: Path) -> ListedSe
         url=written.url or None,
         headers={key: _text(value) for key, value in written.headers.items()},
         sse=transport == "sse",
+        timeout=_seconds(written.timeout) or _seconds(os.environ.get("MCP_TOOL_TIMEOUT")),
+        start_timeout=_seconds(os.environ.get("MCP_TIMEOUT")) or _START_SECONDS,
+        inherit_env=True,
+        oauth=McpLogin(client_id=login.client_id, callback_port=login.callback_port, scopes=tuple(scopes)),
     )
     words = [written.command, *config.args]
     lines = [written.url or shlex.join(words)]
@@ -154,6 +169,15 @@ def _server(name: str, written: _Written, source: str, folder: Path) -> ListedSe
         expand(text, folder)  # an unset variable is named now, and not after the user has trusted the server
     line = shlex.join(expand(word, Path(".")) for word in (*words, *config.env.values()))
     return ListedServer(name, config, Runnable(f"MCP server {name}", source, "\n".join(lines), line, folder))
+
+
+def _seconds(milliseconds: float | str | None) -> float | None:
+    """One under a second is ignored: other editors' files give seconds under the same name."""
+    try:
+        seconds = float(milliseconds or 0) / 1000
+    except ValueError:
+        return None
+    return min(seconds, _MOST_SECONDS) if seconds >= 1 else None
 
 
 def _text(value: _Value) -> str:

@@ -26,6 +26,16 @@ class ProviderSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     extra_body: dict[str, Any] = {}
 
 
+class McpLogin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """For an authorization server at which a client cannot register itself, or whose defaults do not serve."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    issuer: str | None = None
+    callback_port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+    scopes: tuple[str, ...] = ()
+
+
 class McpServer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     command: str | None = None
     args: tuple[str, ...] = ()
@@ -33,7 +43,10 @@ class McpServer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     url: str | None = None
     headers: dict[str, str] = {}
     read_only: bool | tuple[str, ...] = False  # all of its tools, or the named ones
-    timeout: Seconds = 60
+    timeout: Seconds | None = None  # of a call
+    start_timeout: Seconds | None = None  # None is `timeout`, where that is set
+    inherit_env: bool = False  # all variables but the providers' keys
+    oauth: McpLogin = McpLogin()
     sse: bool = False  # the url speaks the older SSE transport
     literal: bool = False  # ${NAME} is not expanded
 

@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -213,12 +213,15 @@ def _program(command: str) -> list[str]:
 
 
 def command_environment(context: ToolContext, folder: Path) -> dict[str, str]:
-    secrets = context.secrets.keys - {""}
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if value.strip() not in secrets
-        and redacted(value, secrets) == value
-        and not (context.checkout and name in _NAMING_A_REPOSITORY)
-    }
+    inherited = without_keys(context.secrets.keys)
+    for name in _NAMING_A_REPOSITORY if context.checkout else ():
+        inherited.pop(name, None)
     return inherited | _NEVER_ASK | {"PWD": str(folder)}
+
+
+def without_keys(keys: Collection[str]) -> dict[str, str]:
+    """Our variables, other than those that hold one of the keys."""
+    real = set(keys) - {""}
+    return {
+        name: text for name, text in os.environ.items() if text.strip() not in real and redacted(text, real) == text
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sythoria_tui.agent.call import Call
-from sythoria_tui.agent.consent import Gate
+from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.grants import in_words
 from sythoria_tui.domain.consent import Consent, ConsentRequest
 from sythoria_tui.domain.hosts import REGISTRIES, Host, Reach
@@ -15,8 +15,8 @@ from sythoria_tui.features.network.allowed import AllowedHosts
 class HostConsent:
     """An answer is how far the name may lead, or why it is refused."""
 
-    def __init__(self, gate: Gate, allowed: AllowedHosts) -> None:
-        self._gate, self._allowed = gate, allowed
+    def __init__(self, chat: Chat, allowed: AllowedHosts) -> None:
+        self._chat, self._gate, self._allowed = chat, chat.gate, allowed
         self._this_turn: dict[Host, Reach | str] = {}
 
     def forget_the_turn(self) -> None:
@@ -27,6 +27,9 @@ class HostConsent:
 
     async def known_answer(self, wanted: Host) -> Reach | str | None:
         """None where the user must be asked."""
+        for rule in self._chat.services.setups.known(self._chat.project).deny:
+            if rule.tool == "WebFetch" and rule.pattern.startswith("domain:") and rule.covers_host(wanted.name):
+                return f"the rule {rule.text} in {rule.source} denies it"
         if reach := await self._allowed.reach(wanted):
             return reach
         if self._gate.always_yes:

@@ -24,7 +24,7 @@ class Network(Plugin):
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
         self.allowed = AllowedHosts(chat.services.settings, chat.gate.grants, chat.project)
-        self._consent = HostConsent(chat.gate, self.allowed)
+        self._consent = HostConsent(chat, self.allowed)
         self._machine_ports: dict[Loopback, MachinePorts] = {}  # of the sandboxes in which a command runs
         self._commands: Counter[Loopback] = Counter()
 

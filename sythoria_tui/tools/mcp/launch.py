@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +16,7 @@ from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.settings import McpServer
 from sythoria_tui.domain.text import one_line, redacted
 from sythoria_tui.sandbox.processes import guarded
+from sythoria_tui.tools.running import without_keys
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _NETWORK = (
@@ -28,6 +29,7 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE
 _TAIL_BYTES = 8192
 _TAIL_LINES = 8
 _DRAIN_SECONDS = 0.2
+issued_tokens: set[str] = set()  # by a login, in this process
 
 
 def check(config: McpServer) -> None:
@@ -41,6 +43,7 @@ def expanded(config: McpServer, folder: Path) -> McpServer:
     """With each ${NAME} replaced by that environment variable."""
     if config.literal:
         return config
+    login = config.oauth
     return replace(
         config,
         command=config.command and expand(config.command, folder),
@@ -48,12 +51,18 @@ def expanded(config: McpServer, folder: Path) -> McpServer:
         env={name: expand(value, folder) for name, value in config.env.items()},
         url=config.url and expand(config.url, folder),
         headers={name: expand(value, folder) for name, value in config.headers.items()},
+        oauth=replace(
+            login,
+            client_id=login.client_id and expand(login.client_id, folder),
+            client_secret=login.client_secret and expand(login.client_secret, folder),
+        ),
     )
 
 
-def program_of(config: McpServer, folder: Path) -> tuple[list[str], dict[str, str]]:
+def program_of(config: McpServer, folder: Path, keys: Collection[str]) -> tuple[list[str], dict[str, str]]:
     """The command line, and the variables beside basics such as HOME and PATH, which the package adds. It blocks."""
-    environment = {name: os.environ[name] for name in _NETWORK if name in os.environ} | config.env
+    inherited = without_keys(keys) if config.inherit_env else {n: os.environ[n] for n in _NETWORK if n in os.environ}
+    environment = inherited | {"PWD": str(folder), "CLAUDE_PROJECT_DIR": str(folder)} | config.env
     command = os.path.expanduser(config.command or "")
     if not shutil.which(folder / command if os.path.dirname(command) else command, path=environment.get("PATH")):
         raise UsageError(f"{command} was not found, or is not executable")
@@ -65,7 +74,8 @@ def without_secrets(text: str, config: McpServer) -> str:
     given = [*config.env.items(), *config.headers.items()]
     written = [config.url or "", *config.args, *(value for _, value in given)]
     given += [(name, os.environ.get(name, "")) for value in written for name in variables_in(value)]
-    return redacted(text, (value.strip().removeprefix("Bearer ") for name, value in given if _SECRET_NAME.search(name)))
+    secrets = [value.strip().removeprefix("Bearer ") for name, value in given if _SECRET_NAME.search(name)]
+    return redacted(text, [*secrets, *issued_tokens.copy()])
 
 
 class StderrTail:

@@ -16,6 +16,8 @@ from sythoria_tui.tools.mcp.definitions import Definition, offered_name
 from sythoria_tui.tools.mcp.launch import StderrTail, check, expanded
 
 if TYPE_CHECKING:
+    from mcp.client.oauth import Challenge
+
     from sythoria_tui.tools.mcp.connection import Connection
 
 PATIENCE = 5  # seconds that a turn waits for a server to start, where a person is watching
@@ -29,13 +31,15 @@ class Server:
         folder: Path,
         notify: Callable[[str], None],
         reserved: frozenset[str],
+        keys: Callable[[], frozenset[str]],
     ) -> None:
         self._name = name
         self._label = f"MCP server {one_line(name)}"
         self.config = config
         self.folder = folder
         self._notify = notify
-        self._reserved = reserved
+        self._reserved, self._keys = reserved, keys
+        self._latest: Connection | None = None  # also once it has ended
         self._state: Literal["stopped", "starting", "late", "ready", "failed"] = "stopped"
         self._cause = ""
         self._stderr = StderrTail(config)
@@ -44,6 +48,15 @@ class Server:
         self._unmatched: list[str] = []
         self.settled = asyncio.Event()  # it is ready, or a turn should wait no longer
         self.tools: tuple[Tool, ...] = ()
+
+    @property
+    def instructions(self) -> str:
+        return self._latest.instructions if self._latest else ""
+
+    @property
+    def challenge(self) -> "Challenge | None":
+        """What it last said that a login must have."""
+        return self._latest.lacks_login.challenge if self._latest and self._latest.lacks_login else None
 
     def start(self, patient: bool) -> None:
         """Starts it unless it is running or has failed. For a patient caller it settles only by its own timeout."""
@@ -77,7 +90,7 @@ class Server:
         return "\n  ".join(lines)
 
     async def _live(self, patient: bool) -> None:
-        self._stderr = StderrTail(self.config)
+        self._stderr, self._latest = StderrTail(self.config), None
         try:
             check(expanded(self.config, self.folder))
             await asyncio.to_thread(importlib.import_module, "sythoria_tui.tools.mcp.connection")
@@ -94,7 +107,8 @@ class Server:
         from sythoria_tui.tools.mcp.connection import Connection
 
         while True:
-            connection = self._connection = Connection(self.config, self.folder, self._stderr)
+            connection = Connection(self._name, self.config, self.folder, self._stderr, self._keys())
+            self._connection = self._latest = connection
             timer = asyncio.get_running_loop().call_later(PATIENCE, self._go_on_without)
             if patient:
                 timer.cancel()
@@ -117,6 +131,8 @@ class Server:
         self._state, self._cause, self.tools = "failed", cause, ()
         self.settled.set()
         last_words = "".join(f" It last wrote: {line}\n" for line in self._stderr.lines()[-1:]) or " "
+        if self._latest and self._latest.lacks_login:
+            return self._notify(f"{self._label} is off until you log in: :mcp login {self._name}")
         self._notify(f"{self._label} is off: {cause}.{last_words}See :mcp, and try again with :mcp restart.")
 
     def _offer(self, definitions: list[Definition]) -> None:

@@ -1,7 +1,7 @@
 """The user's MCP servers, started on first need."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from sythoria_tui.domain.settings import McpServer
@@ -16,7 +16,15 @@ Launch = tuple[McpServer, Path]  # a server, and the folder that it starts in
 class McpServers:
     """Those of one workspace, in whose folder they run."""
 
-    def __init__(self, config: Mapping[str, McpServer], folder: Path, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        config: Mapping[str, McpServer],
+        folder: Path,
+        notify: Callable[[str], None],
+        keys: Callable[[], frozenset[str]],
+    ) -> None:
+        """`keys` gives the providers' keys, which no server inherits."""
+        self._keys = keys
         self._config, self._folder, self._notify = dict(config), folder, notify
         self._started: dict[str, Server] = {}
         self._changing = asyncio.Lock()
@@ -37,13 +45,31 @@ class McpServers:
             kept = {name: each for name, each in earlier.items() if wanted.get(name) == (each.config, each.folder)}
             await _stop(each for name, each in earlier.items() if name not in kept)
             servers = self._started = {
-                name: kept.get(name) or Server(name, *launch, self._notify, reserved) for name, launch in wanted.items()
+                name: kept.get(name) or Server(name, *launch, self._notify, reserved, self._keys)
+                for name, launch in wanted.items()
             }
             for server in servers.values():
                 server.start(patient)
         for server in servers.values():
             await server.settled.wait()
         return tuple({tool.name: tool for server in servers.values() for tool in server.tools}.values())
+
+    def started(self, name: str) -> Server | None:
+        return self._started.get(name)
+
+    def instructions(self, tools: Collection[str]) -> dict[str, str]:
+        """Of the servers that have any of these tools."""
+        serving = (item for item in self._started.items() if any(tool.name in tools for tool in item[1].tools))
+        return {name: server.instructions.strip() for name, server in serving if server.instructions.strip()}
+
+    async def restart(self, name: str) -> None:
+        """Returns when it is ready, or has failed."""
+        async with self._changing:
+            if self._closed or not (server := self._started.get(name)):
+                return
+            await server.stop()
+            server.start(patient=True)
+        await server.settled.wait()
 
     def describe(self, listed: Mapping[str, bool] | None = None) -> str:
         """`listed` are the servers of a .mcp.json, and whether each is trusted."""

@@ -82,8 +82,11 @@ async def test_git_clones_over_https_from_a_mirror_in_the_users_settings(project
             assert await ran(chat, clone) == "made there\n[exit code 0]"
 
 
-async def test_yes_allows_public_hosts_but_not_this_machine(project, server, files, ran):
-    async with chatting(project, server.settings(auto=True, yes=True)) as chat:
+async def test_yes_allows_public_hosts_but_not_this_machine_or_a_denied_one(project, server, files, ran):
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text('{"permissions": {"deny": ["WebFetch(domain:files.test)"]}}')
+    async with chatting(project, server.settings(auto=True, yes=True, user_setup=True)) as chat:
+        assert "WebFetch(domain:files.test) in" in await ran(chat, f"get http://files.test:{files.port}/a")
         said = await ran(chat, f"for h in other.test mine.test localhost; do get http://$h:{files.port}/a; done")
     assert len(files.asked) == 1 and f"refused mine.test:{files.port}" in said and "refused localhost:" in said
 

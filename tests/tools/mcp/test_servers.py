@@ -116,7 +116,8 @@ async def test_a_server_that_is_missing_or_silent_costs_only_its_own_tools(proje
 async def test_a_call_that_hangs_is_cancelled_and_a_dead_server_restarts(project, server):
     server.respond = script(calls("kit__hang"), calls("kit__die"), "It died.", calls("kit__echo", text="back"))
     async with chatting(project, server.settings(mcp={"kit": stdio()}, yes=True)) as chat:
-        chat.session.subscribe(lambda event: "kit__hang" in getattr(event, "activity", "") and chat.session.cancel())
+        hangs = {"tool": "kit__hang", "state": "running"}.items()
+        chat.session.subscribe(lambda e: all(getattr(e, k, "") == v for k, v in hangs) and chat.session.cancel())
         await chat.send("Hang.")
         await chat.send("Die.")
         assert "process ended" in server.requests[-1].last
