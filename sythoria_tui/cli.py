@@ -268,20 +268,12 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
 def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
     """The job's process is started first, so that it loads while the app does."""
     gc.disable()  # the app turns it on again once it is up
-    from sythoria_tui.jobs import boot
-
-    spawned = None
-    if not (options.resume and options.resume != "latest" and not options.fork and _is_live(options.resume)):
-        from sythoria_tui.folders import data_folder
-
-        with suppress(OSError):  # the next try says why
-            spawned = boot.spawn(str(data_folder()))
-
     from msgspec.structs import replace
 
     from sythoria_tui.config.load import load_settings
     from sythoria_tui.domain.settings import USUAL_RUNS
     from sythoria_tui.jobs.reaching import NoJobPossible, Starting, reach
+    from sythoria_tui.jobs.roster import is_live
     from sythoria_tui.protocol.jobs import Start
 
     settings, sources = load_settings(flags := _flags(options))
@@ -295,8 +287,12 @@ def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
         resume=resume,
         fork=options.fork and bool(resume),
         message=message * options.detach,
+        is_expecting=bool(message),
     )
-    first = [Starting(start, spawned)] if spawned else []
+    first: list[Starting] = []
+    if start.fork or not is_live(resume):
+        with suppress(NoJobPossible):  # the next try says why
+            first.append(Starting(start, may_fork=True))
     if options.detach:
         import asyncio
 
@@ -316,9 +312,3 @@ def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
             return await in_this_process(start, str(error) * (sys.platform != "win32"))
 
     return run(Launch(connect, start, message, pick=options.resume == "", fork=options.fork))
-
-
-def _is_live(name: str) -> bool:
-    from sythoria_tui.jobs.roster import is_live
-
-    return is_live(name)

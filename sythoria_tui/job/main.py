@@ -67,7 +67,9 @@ async def _serve(
     from sythoria_tui.providers.keys import known_secrets
 
     async def settle() -> None:
-        await asyncio.to_thread(load_http)  # while the app paints, and the first message is typed
+        if not start.is_expecting:
+            await job.engine.was_attached.wait()
+        await asyncio.to_thread(load_http)  # while the first message is typed
         gc.freeze()  # what loading made stays for good, and need not be walked again
         gc.set_threshold(10_000)
         gc.enable()

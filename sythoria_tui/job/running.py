@@ -38,9 +38,9 @@ _log = logging.getLogger(__name__)
 
 class Job:
     def __init__(self, start: Start, claim: Claim | None) -> None:
-        self._engine = Engine(start.project, start.settings)
-        self._engine.handlers |= {Move: self._move, Leave: self._leave}
-        self._session, self._start, self._claim = self._engine.session, start, claim
+        self.engine = Engine(start.project, start.settings)
+        self.engine.handlers |= {Move: self._move, Leave: self._leave}
+        self._session, self._start, self._claim = self.engine.session, start, claim
         self._listener = Listener(self._welcome)
         self._version = boot.version()
         self._lines: set[asyncio.StreamWriter] = set()
@@ -59,7 +59,7 @@ class Job:
             loop.add_signal_handler(number, self._end)
         loop.add_signal_handler(signal.SIGUSR1, self._stop)
         await self._listener.open()
-        await self._engine.open_for_app(start)
+        await self.engine.open_for_app(start)
         self._session.listeners.append(self._hear)
         self._session.person.watching = not start.message
         await self._publish()
@@ -88,7 +88,7 @@ class Job:
         self._ending, was_active = True, self._is_active
         self._listener.close()
         try:
-            await self._engine.close(cancel=self._stopped)
+            await self.engine.close(cancel=self._stopped)
         finally:
             for writer in self._lines:
                 hold_until_exit(writer)
@@ -104,7 +104,7 @@ class Job:
 
     @property
     def _is_active(self) -> bool:
-        return self._session.has_work or bool(self._engine.state.all(Asked))
+        return self._session.has_work or bool(self.engine.state.all(Asked))
 
     def _hear(self, event: Event) -> None:
         if not isinstance(event, Delta | Output):
@@ -134,7 +134,7 @@ class Job:
                 begun.set()
 
         async def work() -> SythoriaError | None:
-            if not (await self._engine.ask(Submit(message))).accepted:
+            if not (await self.engine.ask(Submit(message))).accepted:
                 return UsageError("\n".join(errors))
             await session.work.finished()
             return SythoriaError("\n".join(errors)) if errors and not begun.is_set() else None
@@ -164,7 +164,7 @@ class Job:
         writer.write(wire.line(Greeting(self._session.chat.id)))
         self._count_apps(is_app)
         try:
-            await self._engine.serve(reader, writer, _MOST_BEHIND)
+            await self.engine.serve(reader, writer, _MOST_BEHIND)
         finally:
             self._lines.discard(writer)
             self._count_apps(-is_app)
@@ -192,16 +192,16 @@ class Job:
             state = self._row().state
             now = {"working": "is still working", "waiting": "waits for your answer"}.get(state, f"ended as {state}")
             away = f"While you were away ({duration(time.time() - since)})"
-            self._engine.unheard.append(Notice(f"{away}: {done}. The job {now}."))
+            self.engine.unheard.append(Notice(f"{away}: {done}. The job {now}."))
 
     def _name_differences(self, hello: Hello) -> None:
         if hello.build and hello.build != boot.build():
             note = f"This job runs another version: {self._version}, as it was installed when the job started."
-            self._engine.unheard.append(Notice(note))
+            self.engine.unheard.append(Notice(note))
         ours = msgspec.json.decode(wire.line(self._session.settings_in_use()))
         if differing := [name for name, value in hello.flags.items() if ours.get(name) != value]:
             named = ", ".join(one_line(_FLAGS.get(name) or f"--{name.replace('_', '-')}") for name in differing)
-            self._engine.unheard.append(Notice(f"This job keeps the settings that it has. Not applied: {named}."))
+            self.engine.unheard.append(Notice(f"This job keeps the settings that it has. Not applied: {named}."))
 
     async def _move(self, request: Move) -> Start | None:
         session = self._session
@@ -222,7 +222,7 @@ class Job:
     # The roster
 
     def _row(self) -> JobRow:
-        session, asked = self._session, self._engine.state.all(Asked)
+        session, asked = self._session, self.engine.state.all(Asked)
         record, status = session.chat.record, session.status()
         before = self._listing.row if self._listing else JobRow(id=record.id)
         return JobRow(
@@ -270,7 +270,7 @@ class Job:
         run = self._session.chat.run
         environment = await asyncio.to_thread(command_environment, run.tool_context(), run.project)
         if problem := await notify(row, self._session.settings.notify_command, environment):
-            self._engine.unheard.append(Error(problem))
+            self.engine.unheard.append(Error(problem))
 
 
 def _keep(work: Coroutine[Any, Any, None], tasks: set[asyncio.Task[None]]) -> None:

@@ -1,38 +1,43 @@
-"""Starts a job's process, which runs this file as a script. So it imports nothing of ours at the top.
+"""Gives a job its process: by a fork where that is safe, else by running this file as a script.
 
 A job runs from a copy of the package. Python imports lazily, and so an upgrade would otherwise mix two versions in it.
 """
 
+import atexit
+import gc
 import os
+import socket
+import subprocess
 import sys
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from socket import socket
-    from subprocess import Popen
-
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _VERSION_FILE = "sythoria-version"  # beside the package in a copy. Each job that runs from the copy locks it
 
 
-def spawn(data_folder: str) -> "tuple[socket, Popen[bytes]]":
-    """A line to a new job, and the process that ends as soon as it has forked the job off."""
-    import socket
-    import subprocess
-
+def spawn(data_folder: str, may_fork: bool) -> socket.socket:
+    """A line to a new job. A fork shares what has been loaded, and suits a process that has done nothing else."""
     if sys.platform == "win32":
         raise OSError("Windows has no Unix sockets")
-    ours, theirs = socket.socketpair()
+    script, (ours, theirs) = os.path.join(_PACKAGE, "jobs", "boot.py"), socket.socketpair()
     with theirs:
-        command = [sys.executable, "-P", os.path.abspath(__file__), os.path.join(data_folder, "code")]
-        nowhere = subprocess.DEVNULL
-        return ours, subprocess.Popen(
-            command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere, start_new_session=True
-        )
+        if not (may_fork and sys.platform == "linux" and threading.active_count() == 1):
+            command, nowhere = [sys.executable, "-P", script, data_folder], subprocess.DEVNULL
+            subprocess.run(command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere, check=False)
+        elif child := os.fork():
+            threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
+        else:
+            try:
+                ours.close()
+                _become_job(theirs.detach(), data_folder)
+                atexit._run_exitfuncs()
+            finally:
+                os._exit(0)  # and not back into the program that it was forked from
+    return ours
 
 
 def build() -> str:
@@ -99,21 +104,19 @@ def _make_copy(copies: str, copy: str) -> None:
         file.write(version())
 
 
-def _main(copies: str) -> None:
+def _become_job(line: int, data_folder: str) -> None:
+    os.setsid()
     if os.fork():  # so that it is nobody's child, and no cleanup of a process tree takes it along
         os._exit(0)
-    import gc
-
     gc.disable()  # until the job is up
-    line = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    source = os.path.dirname(_PACKAGE)
-    with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
-        source = _held_copy(copies)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    os.closerange(3, line)  # whoever reads a pipe that it inherited would wait for the job's end
+    os.closerange(line + 1, os.sysconf("SC_OPEN_MAX"))
     try:
-        sys.path.insert(0, source)
-        import_module("sythoria_tui")
-        del sys.path[0]
+        with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
+            _import_from(os.path.join(_held_copy(os.path.join(data_folder, "code")), "sythoria_tui"))
         main = import_module("sythoria_tui.job.main").main
     except Exception as error:
         os.write(line, f"{type(error).__name__}: {error}".encode(errors="replace"))
@@ -121,5 +124,17 @@ def _main(copies: str) -> None:
         main(line)
 
 
+def _import_from(package: str) -> None:
+    """Whatever has not been imported yet."""
+    global _PACKAGE
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "sythoria_tui" and hasattr(module, "__path__"):
+            module.__path__ = [os.path.join(package, *name.split(".")[1:])]
+    _PACKAGE = package
+
+
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    sys.path.insert(0, os.path.dirname(_PACKAGE))
+    import_module("sythoria_tui")
+    del sys.path[0]
+    _become_job(os.dup(0), sys.argv[1])

@@ -9,8 +9,6 @@ import signal
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from socket import socket
-from subprocess import Popen
 from typing import Any, Literal
 
 import msgspec
@@ -61,9 +59,9 @@ def hold_until_exit(writer: asyncio.StreamWriter) -> None:
 class Starting:
     """A process that is loading. It needs no event loop, so the app makes one before it loads itself."""
 
-    def __init__(self, start: Start, spawned: "tuple[socket, Popen[bytes]] | None" = None) -> None:
+    def __init__(self, start: Start, may_fork: bool = False) -> None:
         try:
-            self._line, self._forking = spawned or boot.spawn(str(data_folder()))
+            self._line = boot.spawn(str(data_folder()), may_fork)
         except OSError as error:
             raise NoJobPossible(str(error)) from error
         data, self._unsent = wire.line(start), b""
@@ -88,8 +86,6 @@ class Starting:
         except BaseException:
             writer.close()
             raise
-        finally:
-            self._forking.poll()
         if greeting.impossible:
             raise NoJobPossible(greeting.impossible)
         if greeting.failure:
@@ -103,7 +99,7 @@ async def reach(start: Start, starting: Starting | None = None) -> tuple[str, Cl
     flags = {flag: getattr(start.settings, flag) for flag in start.flags}
     while time.monotonic() < deadline:
         if starting or start.fork or not roster.is_live(name):
-            greeting, streams = await (starting or Starting(start)).greeting()
+            greeting, streams = await (starting or await asyncio.to_thread(Starting, start)).greeting()
             if not greeting.elsewhere:
                 return greeting.id, Client(*streams), True
             name, starting = greeting.id, None

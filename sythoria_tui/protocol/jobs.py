@@ -23,6 +23,7 @@ class Start(Struct, frozen=True, kw_only=True):
     resume: str = ""
     fork: bool = False
     message: str = ""  # for a job that starts with no app
+    is_expecting: bool = False  # a message comes at once, so the job loads HTTP without waiting for the app to paint
     models: dict[str, ModelChoice] = {}  # by role, as chosen in the conversation that starts it
     trusted: tuple[str, ...] = ()  # what --trust covered there
     budget: str = ""  # that it draws on

@@ -98,6 +98,7 @@ class Engine:
         self.unheard: deque[Event] = deque(maxlen=_MOST_UNHEARD)  # notices that came with no client attached
         self._questions: dict[int, asyncio.Future[object]] = {}
         self._question_ids = count(1)
+        self.was_attached = asyncio.Event()
         self._taking = asyncio.Lock()
         self._saving: asyncio.Task[None] | None = None
         self._closed = False
@@ -178,6 +179,7 @@ class Engine:
                 await self.session.inputs.save_waiting(self.session.chat.transcript, texts)
 
     def _whole_state(self) -> Iterator[Event]:
+        self.was_attached.set()
         if self.state.conversation:
             yield self.session.opening()
             yield from self.state.replay()

@@ -19,7 +19,9 @@ async def _start(session: Host, text: str) -> None:
     if not chat.selection.current.provider:
         raise UsageError(NO_MODEL)
     start = await session.successor(is_side_job=True)
-    start = replace(start, settings=replace(start.settings, worktree=True), message=text, parent=chat.id)
+    start = replace(
+        start, settings=replace(start.settings, worktree=True), message=text, is_expecting=True, parent=chat.id
+    )
     name, client, _ = await reach(start)
     await client.close()
     if not chat.transcript.stored:  # so that there is a conversation to come back to
