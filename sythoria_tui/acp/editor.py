@@ -8,8 +8,7 @@ import acp
 from acp import RequestError, schema
 
 from sythoria_tui.acp.wire import Wire
-from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest
-from sythoria_tui.domain.tools import Question
+from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest, Question
 
 AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
 _NO_ANSWER = (RequestError, ConnectionError, ValueError)  # the last is a reply that does not fit the schema

@@ -9,12 +9,12 @@ from sythoria_tui.agent.rights import WriteAccess
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.config.setups import Setups
+from sythoria_tui.domain.consent import AskUser
 from sythoria_tui.domain.events import Event
 from sythoria_tui.domain.model import ModelChoice, ModelInfo, ReadyModel
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
-from sythoria_tui.domain.tools import AskUser
 
 
 class Models(Protocol):

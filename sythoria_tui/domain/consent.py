@@ -1,13 +1,20 @@
-"""Asking the user whether a call may go ahead."""
+"""Asking the user: whether a call may go ahead, and the model's own questions."""
 
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from msgspec import Struct
 
-from sythoria_tui.domain.tools import Preview
-
 Answer = Literal["once", "session", "always", "auto", "registries", "deny"]
+
+
+class Preview(Struct, frozen=True):
+    """What the user sees before a call that needs consent."""
+
+    title: str
+    diff: str = ""
+    command: str = ""
+    detail: str = ""
 
 
 class ConsentRequest(Struct, frozen=True, kw_only=True):
@@ -26,3 +33,11 @@ class Consent(Struct, frozen=True):
 
 
 AskConsent = Callable[[ConsentRequest], Awaitable[Consent]]
+
+
+class Question(Struct, frozen=True):
+    text: str
+    options: tuple[str, ...] = ()
+
+
+AskUser = Callable[[Question], Awaitable[str | None]]  # None where it was dismissed

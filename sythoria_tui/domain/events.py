@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from sythoria_tui.domain.card import FileLines, Tests
-from sythoria_tui.domain.consent import ConsentRequest
+from sythoria_tui.domain.consent import ConsentRequest, Question
 from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.records import (
     CallState,
@@ -20,7 +20,6 @@ from sythoria_tui.domain.records import (
     Todo,
     Totals,
 )
-from sythoria_tui.domain.tools import Question
 from sythoria_tui.domain.views import Snapshot
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from msgspec import Struct
 
 from sythoria_tui.domain.confinement import Confinement, Loopback, Passage
+from sythoria_tui.domain.consent import Preview as Preview
 from sythoria_tui.domain.details import Details
 from sythoria_tui.domain.entries import Excerpt, Shape
 from sythoria_tui.domain.model import Image
@@ -56,15 +57,6 @@ class ToolOutput(Struct, frozen=True):
     images: tuple[Image, ...] = ()
     details: Details | None = None
     advice: str = ""  # the end of the text, where that is for the model alone
-
-
-class Preview(Struct, frozen=True):
-    """What the user sees before a call that needs consent."""
-
-    title: str
-    diff: str = ""
-    command: str = ""
-    detail: str = ""
 
 
 class Background(Protocol):
@@ -127,11 +119,3 @@ class Tool:
     waits: bool = False  # so calling it again is no repetition
     asks: bool = False  # it needs consent although it only reads, and read-only children lack it
     useful: Callable[[], bool] = lambda: True  # one that could do nothing is not offered
-
-
-class Question(Struct, frozen=True):
-    text: str
-    options: tuple[str, ...] = ()
-
-
-AskUser = Callable[[Question], Awaitable[str | None]]  # None where it was dismissed

@@ -7,10 +7,9 @@ from typing import Any
 
 import msgspec
 
-from sythoria_tui.domain.consent import AskConsent, Consent
+from sythoria_tui.domain.consent import AskConsent, AskUser, Consent
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Asked, Event, Opened, Settled
-from sythoria_tui.domain.tools import AskUser
 from sythoria_tui.protocol import wire
 from sythoria_tui.protocol.requests import Answer, Reply, Request, Submit, Wait
 from sythoria_tui.protocol.state import State

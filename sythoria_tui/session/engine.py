@@ -14,14 +14,14 @@ from typing import Any, cast
 from sythoria_tui.agent.chat import Typed
 from sythoria_tui.agent.spending import Spending
 from sythoria_tui.context.prompt import PromptBuilder
-from sythoria_tui.domain.consent import Consent, ConsentRequest
+from sythoria_tui.domain.consent import Consent, ConsentRequest, Question
 from sythoria_tui.domain.errors import StoreError, SythoriaError, UsageError
 from sythoria_tui.domain.events import Asked, Error, Event, Notice, Settled, Status
 from sythoria_tui.domain.model import NO_MODEL, Provider
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import LARGEST_MESSAGE
-from sythoria_tui.domain.tools import Question, Tool
+from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.protocol.client import Client
 from sythoria_tui.protocol.jobs import Start

@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
 
-from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest
+from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest, Question
 from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.events import (
     Appended,
@@ -32,7 +32,6 @@ from sythoria_tui.domain.events import (
     TodoChanged,
 )
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.domain.tools import Question
 from sythoria_tui.protocol.client import Disconnected
 from sythoria_tui.protocol.requests import Cancel, Choose, Earlier
 from sythoria_tui.ui.chat.verdicts import ALLOW_KEY, DIFF_KEY

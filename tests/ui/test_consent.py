@@ -2,8 +2,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sythoria_tui.domain.consent import Consent, ConsentRequest
-from sythoria_tui.domain.tools import Preview
+from sythoria_tui.domain.consent import Consent, ConsentRequest, Preview
 from sythoria_tui.ui.panes import asking
 from tests.support.app_driver import SMALL, WIDE, using
 from tests.support.model_server import Answer, by_prompt, calls, script

@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.consent import Question
 from sythoria_tui.domain.details import Answered
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line, printable
-from sythoria_tui.domain.tools import Arguments, Question, Tool, ToolContext, ToolOutput
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 
 _MOST_OPTIONS = 9
 _LONGEST_OPTION = 300

@@ -4,9 +4,8 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest
+from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest, Preview
 from sythoria_tui.domain.text import counted, visible_controls
-from sythoria_tui.domain.tools import Preview
 from sythoria_tui.ui.chat.diff import diff_lines
 from sythoria_tui.ui.panes.asking import NOT_FOCUSED, AskingPanel
 from sythoria_tui.ui.parts.buttons import Buttons

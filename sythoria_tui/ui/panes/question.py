@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from sythoria_tui.domain.tools import Question
+from sythoria_tui.domain.consent import Question
 from sythoria_tui.ui.panes.asking import NOT_FOCUSED, AskingPanel
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.parts.pager import Pager

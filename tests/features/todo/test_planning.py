@@ -1,8 +1,8 @@
 import pytest
 
 from sythoria_tui import BUILTIN_TOOLS
+from sythoria_tui.domain.consent import Question
 from sythoria_tui.domain.records import Todo
-from sythoria_tui.domain.tools import Question
 from tests.support.model_server import calls, script
 from tests.support.sessions import READ, chatting, prose
 from tests.support.setup_files import skill
