@@ -148,5 +148,8 @@ async def test_a_host_is_not_given_the_repeated_half_again(project, server, agai
     cuts = Answer("One.\nHalf an answer", piece=3, finish=None), Answer("One.", finish=None)
     server.respond = script(*cuts, Answer(again, piece=5, delay=0.002))
     async with chatting(project, server.settings(**GOAL)) as chat:
+        chat.session.subscribe((heard := []).append)
         await chat.send("Go.")
-    assert "".join(event.text for event in chat.of("text")) == shown and chat.of("result")[-1].text == again
+    assert (
+        "".join(event.text for event in heard if event.type == "text") == shown and chat.of("result")[-1].text == again
+    )

@@ -12,7 +12,7 @@ from sythoria_tui.domain.errors import SythoriaError
 from tests.support.bare_engine import Summarizer, bare_run
 from tests.support.model_server import Answer, script
 from tests.support.random_chat import check_request, step, text
-from tests.support.sessions import READ, chatting, prose, until
+from tests.support.sessions import READ, chatting, prose, shell, until
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -154,3 +154,16 @@ async def test_a_dropped_pin_stays_out_of_a_new_task(project, server):
             await chat.send(typed)
     assert "MySQL" not in server.requests[-1].text
     assert "Use tabs." in server.requests[-1].text
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+async def test_a_rewind_keeps_later_drops_and_the_news_of_an_undo(project, server, compacted):
+    server.respond = script(shell("echo x > $(echo egret).txt"), prose(1, 200), prose(2, 200))
+    async with chatting(project, server.settings(yes=True)) as chat:
+        for typed in ("Make the file, my walrus.", "Explain it.", *[":compact"] * compacted, "Thanks."):
+            await chat.send(typed)
+        first = (await chat.entries(UserMessage))[0].seq
+        for typed in (f":drop {first}", ":undo", ":rewind 1 chat", "Go on."):
+            await chat.send(typed)
+    sent = server.requests[-1].text
+    assert "walrus" not in sent and "Thanks." not in sent and sent.count("egret.txt") == 1

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from sythoria_tui.context.edits import outlasting
 from sythoria_tui.domain.entries import Changed, InboxItem, users_deed
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import counted, encodable, one_line
@@ -133,7 +132,7 @@ async def _go_back(
     if part == "chat":
         if files := await undoing.files_since(back):
             news = users_deed("rewound the chat. These files keep later changes", files)
-    elif not (news := await _take_back(session, undoing, back, but, also)) and part == "files":
+    elif not await _take_back(session, undoing, back, but, also) and part == "files":
         session.notify(f"The last {counted(back, 'turn').removeprefix('1 ')} left no changes to take back.")
     if part != "files":
         await _open_copy(session, back, news)
@@ -149,7 +148,7 @@ async def _open_copy(session: Host, back: int, news: InboxItem | None) -> None:
     try:
         await old.plugin(Checkpoints).snapshots.copy_to(new.plugin(Checkpoints).snapshots, message.seq - 1)
         new.transcript.update(worktree=old.record.worktree)
-        await new.transcript.append(*[replace(news, at=0)] if news else [])
+        await new.transcript.append(*outlasting(old.transcript.entries, message.seq - 1), *filter(None, [news]))
     except BaseException:
         new.transcript.update(worktree="")
         await new.close()
