@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from sythoria_tui.domain.records import RunState, Shortfall, Totals
-from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.text import compact_number, counted, one_line
 
 Tone = Literal["", "success", "warning", "error"]
 _WIDTH = 66  # of a row's text, so that it fits 80 columns beside its label
@@ -85,17 +85,10 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def aside(self) -> str:
         """What follows the verdict on its line."""
-        minutes, seconds = divmod(round(self.seconds), 60)
-        took = (
-            f"{minutes // 60} h {minutes % 60} min"
-            if minutes >= 60
-            else f"{minutes} min"
-            if minutes
-            else f"{seconds} s"
-        )
-        cost = self.spent.cost_text if self.spent.priced else ""
+        tokens = self.spent.input + self.spent.output
+        cost = self.spent.cost_text if self.spent.priced else f"{compact_number(tokens)} tokens" * bool(tokens)
         files = f"{counted(len(self.files), 'file')} changed{_lines(self.files)}" * bool(self.files and self.is_brief)
-        return " · ".join(filter(None, [files, self.context * self.is_brief, took, cost]))
+        return " · ".join(filter(None, [files, self.context * self.is_brief, duration(self.seconds), cost]))
 
 
 class Row(NamedTuple):
@@ -140,6 +133,11 @@ def card_rows(card: Card) -> list[Row]:
 def card_text(card: Card) -> str:
     rows = (f"  {row.label:8} {row.text}" for row in card_rows(card))
     return "\n".join([f"{card.verdict[0]} · {card.aside}", *rows])
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60} h " * (minutes >= 60) + f"{minutes % 60} min" if minutes else f"{rest} s"
 
 
 def _fitted(texts: Sequence[str], most: int, is_prose: bool) -> list[str]:

@@ -12,9 +12,9 @@ from tests.ui.scenes import visit
 FOLDER = Path(__file__).with_name("snapshots")
 # Times depend on the machine, and counts of tokens on the project's path. Their widths would move the layout too.
 FIXED = {
-    "duration": ("1s", "ui.panes.activity ui.panes.tasks"),
+    "duration": ("1s", "domain.card ui.panes.activity ui.panes.tasks"),
     "age": ("just now", "ui.screens.rewind ui.screens.sessions"),
-    "compact_number": ("9.9k", "domain.entries ui.panes.status ui.panes.tasks ui.screens.inspector"),
+    "compact_number": ("9.9k", "domain.card domain.entries ui.panes.status ui.panes.tasks ui.screens.inspector"),
 }
 VARYING = {
     r"\b[bcdfghjkmnpqrstvwx2-9]{6}(?:\w\w)?\b": "id",

@@ -35,6 +35,7 @@ async def _budget(session: Host, text: str) -> None:
         await session.plugin(Budget).limit(None, None, "cost", "tokens")
     elif text:
         raise BadForm(f"There is no budget of {one_line(kind, 40)!r}.")
+    await session.plugin(Budget).sync(saving=False)
     left = []
     if spending.max_cost is not None:
         left.append(f"${spending.cost_left:.2f} of ${spending.max_cost:.2f}")

@@ -29,7 +29,7 @@ class Budget(Plugin):
 
     async def limit(self, cost: float | None, tokens: int | None, *kinds: str) -> None:
         """Sets the named kinds anew, from now on."""
-        await self._sync()
+        await self.sync()
         async with self._syncing:
             self._spending.limit(cost, tokens, *kinds)
             await self._put("limits", self._spending.limits)
@@ -51,24 +51,25 @@ class Budget(Plugin):
         spending.others = Spent()
         spending.limits = Limits.of(settings.max_cost, settings.token_budget)
         self._is_open = True
-        await self._sync(saving=False)
+        await self.sync(saving=False)
 
     async def stepping(self, course: Course) -> None:
-        await self._sync()
+        await self.sync()
 
     async def before(self, call: Call) -> None:
         if self._spending.is_limited and self._spending.own != self._saved:  # the call may take long
-            await self._sync()
+            await self.sync()
 
     async def run_ended(self, run: Run, report: str) -> None:
         with suppress(StoreError):  # the turn has reported it
-            await self._sync()
+            await self.sync()
 
     async def closed(self) -> None:
         if self._is_open and self._spending.own != self._saved:
             await self.run_ended(self._chat.run, "")
 
-    async def _sync(self, saving: bool = True) -> None:
+    async def sync(self, saving: bool = True) -> None:
+        """Saves this conversation's share, and reads the limits and the others' shares."""
         spending, own_name = self._spending, self._chat.id
         async with self._syncing:
             if limits := await self._get("limits", Limits):

@@ -86,8 +86,8 @@ class Baseline:
         self._listed: dict[Folder, list[str]] = {}
 
     @classmethod
-    def take(cls, command: str, scanner: Scanner, secrets: Callable[[], frozenset[str]]) -> "Baseline":
-        baseline = cls(State(command_files(command, scanner.root)), {}, secrets)
+    def take(cls, command: str, scanner: Scanner, project: Path, secrets: Callable[[], frozenset[str]]) -> "Baseline":
+        baseline = cls(State(command_files(command, scanner.root, project)), {}, secrets)
         baseline.state.users = baseline._scan(scanner)
         return baseline
 

@@ -80,7 +80,7 @@ class Check:
     async def start(self, run: Run, folder: str = "", first: Totals | None = None) -> None:
         """Takes the check as it stands now in that folder, or else in the run's. `first` are its totals there."""
         scanner = run.services.workspaces.at(folder or run.spec.folder).scanner
-        self.baseline = await self._look(Baseline.take, self.command, scanner, run.services.models.secrets)
+        self.baseline = await self._look(Baseline.take, self.command, scanner, run.project, run.services.models.secrets)
         self.baseline.state.first, self.is_unsaved = first, True
 
     async def follow(self, scanner: Scanner, by: Author) -> None:
@@ -163,7 +163,8 @@ class Check:
             again = alone if alone.passed and not _too_few(alone.totals, self.first) else again
         names = _named(list(difference.put_back))
         if not again.passed:
-            why = f"It fails with the check as it was, without the changes to {names}. {again.why}".strip()
+            fate = "fails" if again.exit else "could not be run"
+            why = f"It {fate} with the check as it was, without the changes to {names}. {again.why}".strip()
             return replace(again, reason="check", why=why, could_not_start=False)
         why = _too_few(again.totals, self.first)
         return replace(again, reason="check", why=f"Without the changes to {names}: {why}") if why else None

@@ -45,17 +45,19 @@ class CommandFiles(Struct):
     runs_tests: bool = False  # false where it only reads the code, and so the tests are its subject too
 
 
-def command_files(command: str, root: Path) -> CommandFiles:
-    """Follows shell scripts, Makefiles and package.json scripts. It blocks."""
-    reader = _Reader(root)
+def command_files(command: str, root: Path, project: Path | None = None) -> CommandFiles:
+    """Follows shell scripts, Makefiles and package.json scripts. `root` may be a worktree of `project`. It blocks."""
+    reader = _Reader(root, project or root)
     reader.read_line(command, "", in_script=False)
+    targets = (Path(os.path.realpath(root / path)) for path in reader.found.scripts)
+    reader.found.scripts |= {target.relative_to(root).as_posix() for target in targets if root in target.parents}
     return reader.found
 
 
 class _Reader:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, project: Path) -> None:
         self.found = CommandFiles()
-        self._root = root
+        self._root, self._project = root, project
         self._followed: set[str] = set()
 
     def read_line(self, line: str, folder: str, in_script: bool) -> None:
@@ -108,7 +110,7 @@ class _Reader:
                 self.found.settings.add(path)
             elif reads or option in (">", ">>", "-o") or program in _PLAIN - {"diff", "cmp"}:
                 continue
-            elif (is_file or re.fullmatch(r"\S+\.\w+", path)) and conventions.sounds_like_a_check(path):
+            elif (is_file or re.fullmatch(r"\S+\.\w+", path)) and self._is_check(path, program):
                 self.found.scripts.add(path)
 
     def _read_shell(self, arguments: list[str], folder: str, trusted: bool) -> None:
@@ -171,21 +173,33 @@ class _Reader:
         self._followed.add(name)
         return is_new
 
+    def _is_check(self, path: str, program: str) -> bool:
+        is_for_runner = program in ("pytest", "unittest") and path.endswith(".py")
+        return conventions.sounds_like_a_check(path) or (is_for_runner and _holds_only_tests(self._text(path)))
+
     def _is_shell_script(self, path: str) -> bool:
         return path.endswith((".sh", ".bash", ".bat", ".cmd")) or _SHELL_SCRIPT.match(self._text(path)) is not None
 
     def _path(self, word: str, folder: str) -> str | None:
         """None for what lies outside the root, or cannot be a file's name."""
+        word = re.sub(r"^\$HOME/", "~/", re.sub(r"^\$(?:PWD|\{PWD\}|\(pwd\))/", "", word))
         if not word or len(word) > 255 or re.search(r"[\0\n$*]", word):
             return None
-        place = Path(os.path.normpath(self._root / folder / word))
-        return place.relative_to(self._root).as_posix() if self._root in place.parents else None
+        place = Path(os.path.normpath(self._root / folder / os.path.expanduser(word)))
+        place = Path(os.path.realpath(place.parent), place.name)
+        tops = (top for top in (self._root, self._project) if top in place.parents)
+        return next((place.relative_to(top).as_posix() for top in tops), None)
 
     def _text(self, path: str) -> str:
         try:
             return read_limited(self._root / path, _LARGEST_SCRIPT).decode("utf-8-sig", "replace").replace("\r", "")
         except OSError:
             return ""
+
+
+def _holds_only_tests(source: str) -> bool:
+    names = re.findall(r"^(?:def|async def|class) ([A-Za-z]\w*)", re.sub(r"@.*fixture.*\n.*", "", source), re.M)
+    return bool(names) and all("test" in name.lower() for name in names)
 
 
 def _simple_commands(text: str) -> Iterator[tuple[list[str], str]]:

@@ -23,7 +23,7 @@ class Folder:
 
     def start(self, command, files):
         self.write(files)
-        self.baseline = Baseline.take(command, self.scanner, lambda: frozenset({"sk-made-up-4242"}))
+        self.baseline = Baseline.take(command, self.scanner, self.root, lambda: frozenset({"sk-made-up-4242"}))
 
     def change(self, files, by="model"):
         self.write(files)
@@ -72,6 +72,13 @@ def test_what_scripts_run_in_order_to_check_is_followed(folder):
     files |= dict.fromkeys(("c/r.mk", "c/app.sh", "c/verify.js", "start.sh"), "")
     folder.start("npm test", files | {"package.json": json.dumps({"scripts": scripts})})
     assert set(folder.as_it_was(dict.fromkeys(files, "new"))) == {"c/Makefile", "c/r.mk", "run.sh", "c/verify.js"}
+
+
+def test_a_script_is_found_by_its_full_path_or_a_link_and_a_test_by_what_it_holds(folder):
+    files = {"real.sh": "", "cases.py": "def test_a(): pass", "app.py": "def add(): pass\ndef test_add(): pass"}
+    (folder.root / "link.sh").symlink_to("real.sh")
+    folder.start(f"sh {folder.root}/link.sh && pytest $PWD/cases.py app.py", files)
+    assert set(folder.as_it_was(dict.fromkeys(files, "new"))) == {"real.sh", "cases.py"}
 
 
 def test_new_tests_and_scripts_stay_and_new_settings_go_even_if_git_ignores_them(folder):
