@@ -1,120 +1,111 @@
-"""What snapshots cost in a large repository: time against `git status`, room, and stalls of the event loop.
+"""What snapshots cost under auto in a large project: the wait for the first command, a step, an undo, and room.
+
+The project has 20,000 source files, 1 GB of packages, 5 GB of ignored data in sparse files and a database of 50 MB.
+The model answers at once, so no reading can hide behind it.
 
 Run: python -m tests.benchmarks.checkpoints [FILES [TURNS]]
 """
 
 import asyncio
 import os
+import random
 import resource
 import statistics
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from sythoria_tui.features.checkpoints import all_stores
-from sythoria_tui.features.checkpoints.snapshots import Snapshots
-from sythoria_tui.features.checkpoints.undoing import Undoing
+from sythoria_tui.folders import data_folder
 from sythoria_tui.store.sqlite import SqliteStore
 from tests.benchmarks.worktree import TICK, make_repository, source
-from tests.support.repositories import LINES
+from tests.support.model_server import ModelServer, calls, script
+from tests.support.sessions import chatting, shell
 from tests.support.snapshots import disk_use
 
 ROUNDS = 11
-FIRST_ANSWER = 3  # seconds
+DATA_FILES = 2000
+
+
+def make_project(root, files):
+    user = make_repository(root, files)
+    user.commit({".gitignore": f"{user.read('.gitignore')}data/\n*.db\n"})
+    user.write({"dev.db": random.Random(0).randbytes(50_000_000)})
+    for number in range(DATA_FILES):
+        user.write({(name := f"data/part{number % 40}/{number}.parquet"): b""})
+        os.truncate(root / name, 5 * 10**9 // DATA_FILES)
+    return user
 
 
 def cpu_seconds():
     return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-class Clock:
-    def __init__(self):
-        self.stall = self.own_stall = 0
+def show(name, value, unit, goal=""):
+    print(f"{name:<52}{value:>9.2f} {unit:<3} {goal}")
 
-    async def time(self, work, ticking=True):
-        """Wall seconds, and CPU seconds with those of git."""
 
-        async def tick():
-            while ticking:
-                start, cpu = time.perf_counter(), time.process_time()
-                await asyncio.sleep(TICK)
-                self.stall = max(self.stall, time.perf_counter() - start - TICK)
-                self.own_stall = max(self.own_stall, time.process_time() - cpu)
+async def timed(work):
+    start = time.perf_counter()
+    await work
+    return time.perf_counter() - start
 
-        ticker, start, cpu = asyncio.create_task(tick()), time.perf_counter(), cpu_seconds()
-        self.result = await work
+
+async def steps(chat, server, *answers):
+    """The seconds from each request of one turn to the next."""
+    times, turn = [], list(answers)
+    server.respond = lambda _: times.append(time.perf_counter()) or (turn.pop(0) if turn else "Done.")
+    await chat.send("Go.")
+    return [later - earlier for earlier, later in pairwise(times)]
+
+
+async def note_stalls(stalls):
+    while True:
+        stalls.append(await timed(asyncio.sleep(TICK)) - TICK)
+
+
+async def measure(user, server, turns):
+    settings, stalls, store = server.settings(auto=True), [], SqliteStore(data_folder() / "sythoria.db")
+    async with chatting(user.root, settings, store=store) as chat:
+        server.respond = script("Hello.")
+        await chat.send("Hello.")
+        show("stored by a turn that only reads", disk_use(all_stores.place()), "B", "(none)")
+    async with chatting(user.root, settings, store=store) as chat:
+        ticker, cpu = asyncio.create_task(note_stalls(stalls)), cpu_seconds()
+        show("first answer to the first command's result", (await steps(chat, server, shell("true")))[0], "s", "(3)")
+        show("  CPU time of that turn", cpu_seconds() - cpu, "s")
+        show("stored by the first snapshot", (base := disk_use(all_stores.place())) / 1e6, "MB", "(300)")
         ticker.cancel()
-        return time.perf_counter() - start, cpu_seconds() - cpu
-
-
-def show(name, times, goal=""):
-    wall, cpu = (statistics.median(each) for each in zip(*times, strict=True))
-    print(f"{name:<44}{wall * 1000:>7.0f} ms{cpu * 1000:>7.0f} ms CPU  {goal}")
-    return wall, cpu
-
-
-async def measure(user, database, files, turns):
-    clock, root = Clock(), str(user.root)
-
-    async def first(owner, wait):
-        snapshots = Snapshots(database, owner, frozenset)
-        if wait:
-            await snapshots.prepare(root)
-            await clock.time(asyncio.sleep(wait))
-        times = await clock.time(snapshots.begin(0, root, [], whole=True))
-        await snapshots.end(clock.result)
-        return snapshots, [times]
-
-    reader = Snapshots(database, "reader", frozenset)
-    await reader.prepare(root)
-    await clock.time(asyncio.sleep(FIRST_ANSWER))
-    await reader.close()
-    print(f"{'stored by a turn that only reads':<44}{disk_use(all_stores.place()):>7} bytes  (none)")
-
-    cold, times = await first("cold", 0)
-    show("first snapshot, with nothing to overlap", times)
-    await cold.delete()
-    snapshots, times = await first("one", FIRST_ANSWER)
-    show(f"first snapshot, after an answer of {FIRST_ANSWER} s", times, "(at most 2,000)")
-    base = disk_use(all_stores.place())
-    show("first snapshot of a second conversation", (await first("two", FIRST_ANSWER))[1])
-
-    ours, gits = [], []
-    for number in range(ROUNDS):
-        await clock.time(snapshots.begin(0, root, [], whole=True))
-        began = clock.result
-        user.write({source(number): f"round {number}\n"})
-        ours.append(await clock.time(snapshots.end(began), ticking=False))
-        gits.append(await clock.time(asyncio.to_thread(user.git, "status"), ticking=False))
-    ratios = [a / b for a, b in zip(show("later snapshot", ours), show("git status", gits), strict=True)]
-    print(f"{'snapshot / git status':<44}{ratios[0]:>7.2f}   {ratios[1]:>7.2f}         (at most 1.5)")
-
-    async def edit(turn):
-        path = source(turn * 7 % min(files, 300))
-        began = await snapshots.begin(turn, root, [path], whole=False)
-        user.write({path: f"# turn {turn}\n{LINES * 4}"})
-        await snapshots.end(began)
-        snapshots.tidy_soon()
-
-    before = disk_use(all_stores.place())
-    show("the snapshots around an edit", [await clock.time(edit(turn)) for turn in range(1, turns + 1)])
-    show("undo", [await clock.time(Undoing(snapshots, []).undo()) for _ in range(ROUNDS)])
-    await snapshots.close()
-    print(f"{'stored by the first snapshot':<44}{base / 1e6:>7.1f} MB")
-    print(f"{f'stored by {turns:,} turns':<44}{(disk_use(all_stores.place()) - before) / 1e6:>7.1f} MB  (under 50)")
-    show("longest event loop stall", [(clock.stall, clock.own_stall)], "(under 50)")
+        show("longest stall of the event loop meanwhile", max(stalls) * 1000, "ms")
+        ours = statistics.median(await steps(chat, server, *(shell(f"true {number}") for number in range(20))))
+        gits = statistics.median([await timed(asyncio.to_thread(user.git, "status", "-s")) for _ in range(ROUNDS)])
+        show("a step with a command that does nothing", ours * 1000, "ms")
+        show("  x git status", ours / gits, "", "(3)")
+        for turn in range(turns):
+            await steps(
+                chat,
+                server,
+                calls("edit_file", path=source(100 + turn), old="line 1\nline 2\n", new="new\n", replace_all=True),
+            )
+        show(f"stored by {turns:,} turns of one edit each", (disk_use(all_stores.place()) - base) / 1e6, "MB")
+        show("an undo of one", statistics.median([await timed(chat.send(":undo")) for _ in range(ROUNDS)]) * 1000, "ms")
+        await steps(chat, server, shell("rm -r dev.db package1"))
+        show("an undo of the database and 1,000 deleted files", await timed(chat.send(":undo")), "s")
+    async with chatting(user.root, settings, store=store) as chat:
+        show("the first command of a second conversation", (await steps(chat, server, shell("true")))[0], "s")
 
 
 def main():
-    files, turns = (*map(int, sys.argv[1:]), *(20_000, 1000)[len(sys.argv) - 1 :])
-    with tempfile.TemporaryDirectory() as name:
+    files, turns = (*map(int, sys.argv[1:]), *(20_000, 100)[len(sys.argv) - 1 :])
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, ModelServer(window=1_000_000) as server:
         folder = Path(name)
-        os.environ.update(HOME=name, XDG_DATA_HOME=str(folder / "data"), XDG_CONFIG_HOME=str(folder / "config"))
-        user = make_repository(folder / "repository", files)
-        (folder / "data" / "sythoria").mkdir(parents=True)
+        (folder / "home").mkdir()
+        os.environ.update(HOME=f"{name}/home", XDG_DATA_HOME=f"{name}/data", XDG_CONFIG_HOME=f"{name}/config")
+        user = make_project(folder / "repository", files)
         print(f"{files:,} files; load average {os.getloadavg()[0]:.1f}")
-        asyncio.run(measure(user, SqliteStore(folder / "unused.db"), files, turns))
+        asyncio.run(measure(user, server, turns))
 
 
 if __name__ == "__main__":
