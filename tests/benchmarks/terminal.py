@@ -1,7 +1,8 @@
 """The whole app in tmux, beside a bare Textual app: python -m tests.benchmarks.terminal [--large] [--only PART]
 
 Times are multiples of the floor, which is the bare app's launch in the same run. --large runs the long jobs at ten
-times the size, and takes minutes. It needs tmux and an otherwise idle machine.
+times the size, and takes minutes. CPU and memory (PSS) are sums over the app and its job.
+It needs Linux, tmux and an otherwise idle machine.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.chat_view import answer, chapter, fence
-from tests.support.model_server import Answer, ModelServer
+from tests.support.model_server import Answer, ModelServer, stalls
 
 FLOOR_APP = (
     "from textual import app, widgets\n"
@@ -38,6 +39,7 @@ class Tmux:
     def __init__(self, folder):
         self.project = folder / "project"
         self.project.mkdir()
+        self.jobs = []  # that are meant to outlive an app
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8", "TERM": "xterm-256color"}
         self.env |= {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
         self.env |= {"SYTHORIA_DISCOVERY": "off", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
@@ -76,7 +78,6 @@ class Tmux:
         """Seconds until the text is shown and the prompt takes a key."""
         started = time.monotonic()
         self.ask("respawn-pane", "-k", "sh", "-c", 'stty -echo; exec "$@"', "sh", sys.executable, *arguments)
-        self.process = psutil.Process(int(self.ask("display", "-p", "#{pane_pid}")))
         self.wait(lambda screen: screen.strip() and showing in screen)
         self.echo()
         seconds = time.monotonic() - started
@@ -85,7 +86,13 @@ class Tmux:
 
     def stop(self):
         self.ask("respawn-pane", "-k", "cat")
-        psutil.wait_procs([self.process], timeout=10)
+        psutil.wait_procs([each for each in self.processes() if each not in self.jobs], timeout=10)
+
+    def processes(self):
+        """The app and its job."""
+        found = psutil.process_iter(["exe", "environ"])
+        ours = os.path.realpath(sys.executable), self.env["HOME"]
+        return [each for each in found if (each.info["exe"], (each.info["environ"] or {}).get("HOME")) == ours]
 
     def echo(self):
         """Milliseconds for a key to show."""
@@ -103,7 +110,7 @@ class Tmux:
         self.ask("send-keys", "Enter")
 
     def cpu(self):
-        return sum(self.process.cpu_times()[:2])
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes())
 
     def settle(self):
         """Waits until the app has stopped working."""
@@ -112,7 +119,7 @@ class Tmux:
             time.sleep(0.3)
 
     def megabytes(self):
-        return self.process.memory_info().rss / 2**20
+        return sum(process.memory_full_info().pss for process in self.processes()) / 2**20
 
 
 def app(server):
@@ -151,13 +158,13 @@ def stream_cpu(tmux, server, text):
     return typed - launched, tmux.cpu() - typed
 
 
-def first_message(tmux, server, start):
+def first_message(tmux, server):
     """Milliseconds for the slowest key of a first message, and from its Enter until its request arrives."""
     arrivals = []
     server.respond = lambda seen: arrivals.append(time.monotonic()) or "Heard."
     tmux.launch(*app(server))
     tmux.settle()
-    tmux.ask("send-keys", "-l", start)
+    tmux.ask("send-keys", "-l", "Go on")
     keys = [tmux.echo() for _ in range(10)]
     tmux.settle()
     sent = time.monotonic()
@@ -194,10 +201,13 @@ def converse(tmux, server, turns):
 
 def launching(tmux, server, scale, floor):
     """Each part yields its figures' names, values and targets."""
-    yield "launch, x floor", beside_floor(tmux, lambda: tmux.launch(*app(server))), 1.1
+    yield "launch, x floor", beside_floor(tmux, lambda: tmux.launch(*app(server))), 1.0
+    server.respond = lambda seen: chapter(0) + "\n\nThat is all."
+    first_answer = beside_floor(tmux, lambda: tmux.launch(*app(server), "Say hello", showing="That is all."))
+    yield "launch to the first answer, x floor", first_answer, 1.8
     tmux.launch(*app(server))
     tmux.settle()
-    yield "idle memory, MB", tmux.megabytes(), 50
+    yield "idle memory, MB", tmux.megabytes(), 75
     before = tmux.cpu()
     time.sleep(2)
     yield "idle CPU, %", (tmux.cpu() - before) / 2 * 100, 1
@@ -210,15 +220,14 @@ def streaming(tmux, server, scale, floor):
     yield f"CPU for a {20_000 * scale:,}-token answer, x floor", answering / floor, scale
     yield "memory after it, MB", tmux.megabytes(), None
     times = echo_times(tmux, server, text)
-    yield "key echo while streaming, p95, ms", statistics.quantiles(times, n=20, method="inclusive")[-1], 25
+    yield "key echo while streaming, p95, ms", statistics.quantiles(times, n=20, method="inclusive")[-1], 16
     yield "slowest key, ms", max(times), None
     tmux.stop()
     _, answering = stream_cpu(tmux, server, fence(500 * scale))
     yield f"CPU for a {500 * scale:,}-line fence, x floor", answering / floor, scale
-    for name, start in (("one word", "Go"), ("several words", "Go on")):
-        key, request = map(statistics.median, zip(*(first_message(tmux, server, start) for _ in range(5)), strict=True))
-        yield f"a first message of {name}: slowest key, ms", key, None
-        yield f"a first message of {name}: Enter until the request arrives, ms", request, None
+    key, request = map(statistics.median, zip(*(first_message(tmux, server) for _ in range(5)), strict=True))
+    yield "a first message: slowest key, ms", key, None
+    yield "a first message: Enter until the request arrives, ms", request, None
 
 
 def resuming(tmux, server, scale, floor):
@@ -231,19 +240,27 @@ def resumed(tmux, server, scale, floor, last_question):
         return tmux.launch(*app(server), "--continue", showing=last_question)
 
     yield f"resume {2000 * scale:,} messages, x floor", beside_floor(tmux, resume), 1.3 if scale == 1 else 1.5
-    started = time.monotonic()
     resume()
-    times = [tmux.echo()]
-    while "/16.4k" not in tmux.screen():  # the gauge shows once the session is open
-        time.sleep(0.03)
-        times.append(tmux.echo())
-    times.append(tmux.echo())
-    yield "until all of it is loaded, x floor", (time.monotonic() - started) / floor, None
-    yield "slowest key meanwhile, ms", max(times), None
+    yield "slowest key while the earlier pages load, ms", max(tmux.echo() for _ in range(30)), None
     yield "memory after it, MB", tmux.megabytes(), None
 
 
-PARTS = {"launch": launching, "stream": streaming, "resume": resuming}
+def attaching(tmux, server, scale, floor):
+    server.respond = lambda seen: stalls("Still thinking.\n\n")
+    with tmux.start([sys.executable, *app(server), "--detach", "Think"]) as starting:
+        name = starting.stdout.read().strip()
+    tmux.settle()
+    yield "a detached job, MB", tmux.megabytes(), 50
+    (job,) = tmux.jobs = tmux.processes()
+    try:
+        attach = beside_floor(tmux, lambda: tmux.launch(*app(server), "--resume", name, showing="Still thinking."))
+        yield "attach, x floor", attach, 1.2
+    finally:
+        job.terminate()
+        tmux.jobs = []
+
+
+PARTS = {"launch": launching, "attach": attaching, "stream": streaming, "resume": resuming}
 
 
 def measure(tmux, server, scale, parts):
