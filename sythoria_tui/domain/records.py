@@ -151,17 +151,6 @@ class Team(Struct, frozen=True, kw_only=True):
     numbered: int = 0  # the highest number that a dropped item had
 
 
-class PendingChange(Struct, frozen=True):
-    """One file that differs between a worktree and its starting point."""
-
-    path: str
-    status: Literal["added", "modified", "deleted", "renamed"]
-    diff: str = ""
-    old_path: str = ""
-    added: int = 0
-    removed: int = 0
-
-
 def new_id(length: int) -> str:
     """Easy to type and to tell apart, and never a word."""
     return "".join(_ID_CHARACTERS[byte % len(_ID_CHARACTERS)] for byte in os.urandom(length))

@@ -9,8 +9,8 @@ from sythoria_tui.domain.consent import Consent
 from sythoria_tui.domain.entries import Attachment, Entry, Sent
 from sythoria_tui.domain.events import Asked
 from sythoria_tui.domain.model import ModelInfo, Offer
-from sythoria_tui.domain.records import Conversation, PendingChange
-from sythoria_tui.domain.views import CommandHelp, PastTurn, RequestReport, Snapshot, Span, Suggestion
+from sythoria_tui.domain.records import Conversation
+from sythoria_tui.domain.views import CommandHelp, PastTurn, RequestReport, Snapshot, Suggestion
 
 Reply = TypeVar("Reply")
 Handler = TypeVar("Handler", bound=Callable[[Any, Any], Awaitable[object]])
@@ -149,17 +149,8 @@ class Summary(Request[str], frozen=True):
 # Changes to files
 
 
-class WorktreeChanges(Request[list[PendingChange]], frozen=True):
-    pass
-
-
 class Turns(Request[list[PastTurn]], frozen=True):
     pass
-
-
-class Diff(Request[list[PendingChange]], frozen=True):
-    span: Span
-    number: int
 
 
 class Branch(Request[str], frozen=True):

@@ -34,10 +34,10 @@ async def test_a_diff_opens_from_the_command_and_from_a_turns_line(project, serv
     async with using(project, server.settings(yes=True)) as user:
         await two_turns(user, server)
         user.send(":diff")
-        await user.sees("This conversation", "2 files changed", "return a - b")
+        await user.sees("This conversation", "2 files", "return a - b")
         assert "diff --git" not in user.screen() and "@@" not in user.screen()
         user.press("escape")
         await user.sees("Fixed.")
-        row = user.screen().split("\n").index(user.line("1 file changed"))
+        row = user.screen().split("\n").index(user.line("2 files changed"))
         await user.pilot.click(user.app.main.chat, offset=(8, row))
-        await user.sees("This turn", "modified app.py", "return a + b")
+        await user.sees("This turn", "D app.py", "return a + b")

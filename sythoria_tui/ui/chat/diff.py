@@ -157,11 +157,11 @@ def diff_parts(rows: Sequence[DiffLine], margin: Spans = ()) -> Iterator[Stretch
         yield Stretch(tuple(rows[start:]), margin)
 
 
-def diff_lines(diff: str, width: int, dark: bool) -> list[Strip]:
+def diff_lines(diff: str, width: int, dark: bool, file: str = "") -> list[Strip]:
     """Every changed character, wrapped to the width. Unchanged lines have no background of their own."""
     palette = Palette(dark)
     strips: list[Strip] = []
-    for part in diff_parts(read_diff(diff)):
+    for part in diff_parts(read_diff(diff, file)):
         lines = replace(part, coloured=len(strips) < _MOST_COLOURED).lines(width)
         strips += (Strip(palette.segments(row, width), width) for line in lines for row in wrap(line, width))
     return strips

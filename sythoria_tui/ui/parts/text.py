@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from textual.content import Content
 
-from sythoria_tui.domain.records import PendingChange
 from sythoria_tui.domain.review import ChangedFile
 from sythoria_tui.domain.text import one_line, printable
 
@@ -35,7 +34,7 @@ def dotted(parts: Iterable[Content]) -> Content:
     return Content.styled(" · ", MUTED).join([part for part in parts if part])
 
 
-def line_counts(files: Sequence[PendingChange | ChangedFile]) -> Content:
+def line_counts(files: Sequence[ChangedFile]) -> Content:
     added, removed = sum(file.added for file in files), sum(file.removed for file in files)
     return Content.assemble((f"+{added:,}", "$success"), " ", (f"−{removed:,}", "$error"))
 

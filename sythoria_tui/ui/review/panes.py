@@ -28,6 +28,7 @@ class _Pane(Canvas):
     def __init__(self) -> None:
         super().__init__([])
         self.cursor = 0
+        self._viewport.height = 1  # until it is laid out; with more, a short text would stay at its end
 
     def on_mouse_scroll_down(self) -> None:
         self._scroll(_WHEEL_ROWS)
@@ -53,7 +54,11 @@ class FileList(_Pane):
 
     def point_at(self, hunk: int) -> None:
         self.cursor = bisect_right(self._files, hunk, key=lambda file: file.first) - 1
-        if self._files:
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        if self._files and self.size:
+            self._viewport.height = max(1, self.size.height - 1)
             self._viewport.show(Place(self.cursor, len(self._files[self.cursor].parts) - 1))
             self._redraw()
 

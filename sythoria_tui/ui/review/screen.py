@@ -156,7 +156,7 @@ class ReviewScreen(Page):
         self.app.link.act(command.strip())
 
     async def action_help(self) -> None:
-        await self.app.open_view("help", "")
+        await self.app.open_view("help", "Review (:diff)")
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Appended) and isinstance(event.entry, InboxItem) and event.entry.by_user:
@@ -232,6 +232,8 @@ class ReviewScreen(Page):
             return "Everything is taken back."
         if self._subject.kind == "worktree" or (self._changes and self._changes.in_worktree):
             return "Nothing is pending. With :worktree on, edits wait here."
+        if self._subject.kind == "turn":
+            return "Nothing of this turn is left in the files as they are now."
         return "No files were changed, or every change was taken back."
 
     def _draw_heading(self) -> None:

@@ -52,6 +52,13 @@ KEYS = {
         ("c; r; n", "Cancel the team; resume it; start a new team"),
         ("Enter", "Open a specialist's transcript, an item or the mail"),
     ],
+    "Review (:diff)": [
+        ("], [; n; Left, Right", "Go to the next or previous hunk; the next new one; another file"),
+        ("x; X; u", "Take back the hunk; its file; bring it back"),
+        ("m; Ctrl+S", "Comment on the hunk; send all comments as one message"),
+        ("c", "Commit"),
+        ("a; A; d", "In a worktree: apply all; apply this file; discard all"),
+    ],
     "Consent": [
         ("Left, Right; Enter", "Choose an answer; give it. Letters and digits always go to the draft"),
         ("Alt+Y; Alt+S; Alt+A", "From any pane: allow once; for this session; always"),
@@ -65,10 +72,11 @@ _COLUMN = 30
 class Help(Page):
     DEFAULT_CSS = "Help Pager { padding-left: 1; }"
 
-    def __init__(self, commands: list[CommandHelp]) -> None:
+    def __init__(self, commands: list[CommandHelp], first: str = "") -> None:
+        """`first` names the section to begin with."""
         super().__init__()
         rows = [(f":{command.name} {command.arguments}".strip(), command.summary) for command in commands]
-        self._sections = {**KEYS, "Commands": rows}
+        self._sections = {**({first: KEYS[first]} if first else {}), **KEYS, "Commands": rows}
         self._pager = Pager(self._lines)
 
     def compose(self) -> ComposeResult:

@@ -16,7 +16,7 @@ _ACTIONS = [
     Choice("switch_mode", "Switch between Plan and Agent", "Shift+Tab"),
     Choice("app.switch_theme", "Switch between the dark and the light theme"),
     Choice("app.view('setup')", "Set up a model, a server or a key"),
-    Choice("app.view('review')", "Review the worktree's changes"),
+    Choice("app.view('review')", "Review the changes"),
 ]
 
 

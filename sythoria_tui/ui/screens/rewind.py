@@ -9,18 +9,20 @@ from textual.content import Content
 from textual.widgets import Static
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.records import PendingChange
-from sythoria_tui.domain.text import age, counted
+from sythoria_tui.domain.review import ChangedFile
+from sythoria_tui.domain.text import age, counted, visible_controls
 from sythoria_tui.domain.views import PastTurn
-from sythoria_tui.protocol.requests import Diff, Turns
+from sythoria_tui.protocol.requests import Turns
+from sythoria_tui.protocol.review import PastChanges
+from sythoria_tui.ui.chat.diff import diff_lines
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Line, Pager
 from sythoria_tui.ui.parts.rows import Row, Rows
-from sythoria_tui.ui.parts.text import MUTED, dotted, label, paragraphs, spread
+from sythoria_tui.ui.parts.text import MUTED, dotted, label, line_counts, paragraphs, spread
 from sythoria_tui.ui.parts.work import restart_work
-from sythoria_tui.ui.screens.changes import change_lines, file_line, line_counts
 from sythoria_tui.ui.screens.page import Page
 
+_COLOURS = {"added": "$success", "modified": "$primary", "deleted": "$error", "renamed": "$accent"}
 _MOST_LINES = 2000  # of diffs; after them, files are only named
 
 
@@ -40,12 +42,19 @@ def _turn_line(turn: PastTurn, width: int) -> Content:
     return spread(Content.assemble((f"{turn.back:>2}  ", MUTED), label(turn.text)), aside, width)
 
 
-def _all_diffs(changes: Sequence[PendingChange], dark: bool, width: int) -> list[Line]:
+def _file_line(change: ChangedFile, width: int) -> Content:
+    path = f"{change.old_path} → {change.path}" if change.old_path else change.path
+    name = Content.assemble((f"{change.status:<9}", _COLOURS[change.status]), label(visible_controls(path)))
+    return spread(name, line_counts([change]), width)
+
+
+def _all_diffs(changes: Sequence[ChangedFile], dark: bool, width: int) -> list[Line]:
     lines: list[Line] = []
     for change in changes:
-        lines.append(file_line(change, width).stylize("bold"))
+        lines.append(_file_line(change, width).stylize("bold"))
         if len(lines) < _MOST_LINES:
-            lines += (*change_lines(change, dark, width), "")
+            note = paragraphs(change.note, width, MUTED) if change.note else []
+            lines += (*note, *diff_lines("".join(hunk.diff for hunk in change.hunks), width, dark, change.path), "")
     return lines or [*paragraphs("This turn changed no files.", width, MUTED)]
 
 
@@ -111,7 +120,7 @@ class Rewind(Page):
 
     async def _show(self, turn: PastTurn) -> None:
         try:
-            changes = await self.app.link.ask(Diff("back", turn.back))
+            changes = (await self.app.link.ask(PastChanges(turn.back))).files
         except SythoriaError as error:
             self._diff.show(partial(paragraphs, str(error), style="$error"))
             return

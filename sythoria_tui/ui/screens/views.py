@@ -2,6 +2,7 @@
 
 import re
 
+from sythoria_tui.domain.review import Subject
 from sythoria_tui.protocol.requests import Commands, ToTrust
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.main_screen import MainScreen
@@ -15,9 +16,11 @@ async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> boo
         case ["model"] | ["model", "plan" | "agent" | "summary"]:
             await open_view(app, main, "models", "".join(words[1:]))
         case ["diff", *number] if re.fullmatch(r"(?:[1-9][0-9]{0,8})?", " ".join(number)):
-            await open_view(app, main, "diff", f"last:{''.join(number)}")
+            await open_review(app, Subject("last", int("".join(number) or 0)))
+        case ["diff", team, item] if team in main.board.teams:
+            await open_review(app, Subject("item", team=team, item=item))
         case ["worktree", "diff"]:
-            await open_view(app, main, "review", "")
+            await open_review(app, Subject("worktree"))
         case ["task", "show", name] if len(runs := [run for run in main.tasks.runs if run.startswith(name)]) == 1:
             await open_view(app, main, "run", runs[0])
         case ["trust", *given] if given != ["off"] and len(given) < 2:
@@ -32,6 +35,12 @@ async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> boo
     return True
 
 
+async def open_review(app: Host, subject: Subject) -> None:
+    from sythoria_tui.ui.review.screen import ReviewScreen
+
+    await app.show(ReviewScreen(app.link.state.conversation, subject))
+
+
 async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None:
     match view:
         case "help":
@@ -40,7 +49,7 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             if isinstance(app.screen, Help):
                 app.screen.dismiss(None)
             else:
-                await app.show(Help(await app.link.ask(Commands()) if app.link.is_open else []))
+                await app.show(Help(await app.link.ask(Commands()) if app.link.is_open else [], target))
         case "context":
             from sythoria_tui.ui.screens.inspector import Inspector
 
@@ -57,14 +66,10 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
 
             if target in main.tasks.runs:
                 await app.show(ChildScreen(target, main.tasks))
-        case "review":
-            from sythoria_tui.ui.screens.review import Review
-
-            await app.show(Review())
         case "diff":
-            from sythoria_tui.ui.screens.changes import turn_changes
-
-            await app.show(turn_changes(app, target))
+            await open_review(app, Subject("turn", int(target.removeprefix("turn:"))))
+        case "review":
+            await open_review(app, Subject())
         case "rewind":
             from sythoria_tui.ui.screens.rewind import Rewind
 
