@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from sythoria_tui.session.selection import ModeModelState
     from sythoria_tui.store.sqlite import SqliteStore
     from sythoria_tui.tools.builtin import BUILTIN_TOOLS
-    from sythoria_tui.workspace.signatures.loader import ProjectContextLoader
     from sythoria_tui.workspace.signatures.project_context import ProjectContext
-    from sythoria_tui.workspace.signatures.scanner import ProjectScanner
+    from sythoria_tui.workspace.signatures.scanner import ProjectContextLoader, ProjectScanner
 
 __all__ = [
     "BUILTIN_TOOLS",
@@ -65,9 +64,8 @@ _HOMES = {
     "session.selection": "ModeModelState",
     "store.sqlite": "SqliteStore",
     "tools.builtin": "BUILTIN_TOOLS",
-    "workspace.signatures.loader": "ProjectContextLoader",
     "workspace.signatures.project_context": "ProjectContext",
-    "workspace.signatures.scanner": "ProjectScanner",
+    "workspace.signatures.scanner": "ProjectContextLoader ProjectScanner",
 }
 
 if not TYPE_CHECKING:

@@ -10,8 +10,7 @@ from sythoria_tui.agent.schemas import definition
 from sythoria_tui.agent.toolbox import Toolbox
 from sythoria_tui.config.setup import Setup
 from sythoria_tui.context.budget import Budget
-from sythoria_tui.context.listings import listings
-from sythoria_tui.context.prompt import PromptBuilder, system_prompt
+from sythoria_tui.context.prompt import PromptBuilder, listings, system_prompt
 from sythoria_tui.context.tokens import within
 from sythoria_tui.context.view import definitions
 from sythoria_tui.domain.entries import Attachment, Preamble

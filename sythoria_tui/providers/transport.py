@@ -1,6 +1,7 @@
 """HTTP to one endpoint: its key, proxy and certificates, and the form of its base URL."""
 
 import asyncio
+import os
 import re
 import socket
 import ssl
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import anyio
+import certifi
 import httpx
 import msgspec
 
@@ -19,7 +21,6 @@ from sythoria_tui.domain.errors import ProviderError, Transient, UsageError
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import one_line, redacted
 from sythoria_tui.providers import keys
-from sythoria_tui.providers.certificates import trusted
 from sythoria_tui.providers.conventions import with_variables
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.failures import Refusal
@@ -296,3 +297,14 @@ def _base_paths(endpoint: Endpoint, lane: Lane) -> list[str]:
     if path.endswith("/v1") or not path:
         return [path or "/v1", path.removesuffix("/v1")]
     return [path, f"{path}/v1"]
+
+
+def trusted() -> ssl.SSLContext:
+    """Those that the environment names, else the system's, where a company's own authority is. It blocks."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())  # a small container has none of its own
+    return context

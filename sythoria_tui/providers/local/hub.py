@@ -14,9 +14,9 @@ import httpx
 import msgspec
 
 from sythoria_tui.domain.errors import ProviderError
-from sythoria_tui.providers.certificates import trusted
 from sythoria_tui.providers.local.catalog import ModelUnavailable
 from sythoria_tui.providers.local.names import HubName
+from sythoria_tui.providers.transport import trusted
 from sythoria_tui.workspace.files.text import decode
 
 _REFUSALS = (401, 403, 404, 410, 451)

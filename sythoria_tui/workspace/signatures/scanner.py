@@ -6,12 +6,15 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
+from msgspec import structs
+
 from sythoria_tui.domain.errors import SythoriaError, UsageError, how_to_install
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.files.text import USUAL_LEGACY
 from sythoria_tui.workspace.files.threads import Stop, in_thread
 from sythoria_tui.workspace.files.walk import walk
+from sythoria_tui.workspace.setup.instructions import load_instructions
 from sythoria_tui.workspace.signatures.cache import Cache, Extract, key_of
 from sythoria_tui.workspace.signatures.languages import PARSER_PACKAGES, syntax_of
 from sythoria_tui.workspace.signatures.parser_process import ParserFailed, ParserProcess
@@ -88,3 +91,16 @@ async def _parse_the_rest(folder: Path, survey: _Survey, legacy: str, report: Pr
         await parser.stop()
     report("Mapping files", len(survey), len(survey))
     return tuple(problems)
+
+
+class ProjectContextLoader:
+    def __init__(self, scanner: ProjectScanner | None = None) -> None:
+        self._scanner = scanner or ProjectScanner()
+
+    async def load(self, root: str | os.PathLike[str], progress: Progress | None = None) -> ProjectContext:
+        """The scan, with the instructions that a conversation in that folder would get."""
+        context = await self._scanner.scan(root, progress)
+        instructions = await load_instructions(context.root)
+        return structs.replace(
+            context, instructions=tuple(instructions.files), problems=(*context.problems, *instructions.problems)
+        )

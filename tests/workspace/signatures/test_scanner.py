@@ -8,9 +8,8 @@ import pytest
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.folders import cache_folder
 from sythoria_tui.workspace.signatures import parser_process, scanner
-from sythoria_tui.workspace.signatures.loader import ProjectContextLoader
 from sythoria_tui.workspace.signatures.project_context import Skipped
-from sythoria_tui.workspace.signatures.scanner import ProjectScanner
+from sythoria_tui.workspace.signatures.scanner import ProjectContextLoader, ProjectScanner
 
 GARBLED = "/*\n" * 20_000  # as Python, this keeps tree-sitter busy for minutes
 
@@ -204,7 +203,7 @@ async def test_a_legacy_file_is_read_with_the_setting_whatever_was_cached(tmp_pa
 
 
 def test_importing_the_loader_leaves_the_parser_alone():
-    code = "import sys, sythoria_tui.workspace.signatures.loader; sys.exit('tree_sitter' in sys.modules)"
+    code = "import sys, sythoria_tui.workspace.signatures.scanner; sys.exit('tree_sitter' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
