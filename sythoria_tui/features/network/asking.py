@@ -18,9 +18,11 @@ class HostConsent:
     def __init__(self, chat: Chat, allowed: AllowedHosts) -> None:
         self._chat, self._gate, self._allowed = chat, chat.gate, allowed
         self._this_turn: dict[Host, Reach | str] = {}
+        self._has_advised = False
 
     def forget_the_turn(self) -> None:
         self._this_turn.clear()
+        self._has_advised = False
 
     def keep_for_the_turn(self, hosts: Iterable[Host]) -> None:
         self._this_turn |= dict.fromkeys(hosts, Reach.PRIVATE)
@@ -36,6 +38,12 @@ class HostConsent:
             return Reach.PUBLIC
         if not self._gate.ask:
             entry = REGISTRIES if await self._allowed.is_registry(wanted) else "HOST"
+            if not self._has_advised:  # the model may never pass it on
+                self._has_advised = True
+                advice = f"--allow-host {entry.replace('HOST', str(wanted))}"
+                await self._chat.run.remark(
+                    self._chat.run.clean(f"The sandbox refused {wanted}. To allow it, pass {advice}.")
+                )
             return f"not allowed. The user can pass --allow-host {entry}"
         return self._this_turn.get(wanted)
 
@@ -54,7 +62,7 @@ class HostConsent:
 
     async def _request(self, call: Call, wanted: Host) -> ConsentRequest:
         kind = "a package registry" if await self._allowed.is_registry(wanted) else "not a known package registry"
-        detail = f"This is {kind}. The command could send it anything that it can read."
+        detail = f"This is {kind}.\nThe command could send it anything that it can read."
         return ConsentRequest(
             tool=call.tool.name,
             preview=Preview(f"Connect to {wanted}", command=call.run.clean(call.scope.subject), detail=detail),

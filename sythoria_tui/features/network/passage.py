@@ -27,6 +27,7 @@ class CommandPassage:
     def __init__(self, call: Call, consent: HostConsent, loopback: Loopback) -> None:
         self.variables: Mapping[str, str] = {}
         self.notes: list[str] = []
+        self.port_faults: list[str] = []
         self.afterwards: Callable[[], Awaitable[object]] | None = None
         self._call, self._consent, self._loopback = call, consent, loopback
         self._listener: Listener | None = None
@@ -50,8 +51,12 @@ class CommandPassage:
         return (self._waiting_since if self._waiting else time.monotonic()) - self._waited
 
     def publish(self, pid: int, changed: Callable[[tuple[Port, ...]], None]) -> None:
+        def note(ports: tuple[Port, ...]) -> None:
+            self.port_faults = [f"The user cannot open port {number}: {fault}." for number, fault in ports if fault]
+            changed(ports)
+
         if self._listener:
-            self._publishing = asyncio.create_task(publish_ports(self._loopback, pid, changed))
+            self._publishing = asyncio.create_task(publish_ports(self._loopback, pid, note))
 
     def withdraw(self) -> None:
         for question in self._questions.values():
@@ -77,6 +82,7 @@ class CommandPassage:
     def said(self) -> list[str]:
         return [
             *self.notes,
+            *self.port_faults,
             *_by_cause("The sandbox refused", self._refused),
             *_by_cause("The sandbox could not reach", self._failed),
             *["Further hosts were refused or not reached."] * self._has_more,

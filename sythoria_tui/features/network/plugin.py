@@ -1,6 +1,5 @@
 """Gives each sandboxed command its way to the allowed hosts, and tells the model which those are."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,6 +16,7 @@ from sythoria_tui.features.network.allowed import AllowedHosts
 from sythoria_tui.features.network.asking import HostConsent
 
 if TYPE_CHECKING:
+    from sythoria_tui.features.network.passage import CommandPassage
     from sythoria_tui.sandbox.gateway.ports import MachinePorts
 
 
@@ -26,7 +26,8 @@ class Network(Plugin):
         self.allowed = AllowedHosts(chat.services.settings, chat.gate.grants, chat.project)
         self._consent = HostConsent(chat, self.allowed)
         self._machine_ports: dict[Loopback, MachinePorts] = {}  # of the sandboxes in which a command runs
-        self._commands: Counter[Loopback] = Counter()
+        self._passages: dict[CommandPassage, Loopback] = {}
+        self._has_briefed = False
 
     async def turn_begins(self) -> None:
         self._consent.forget_the_turn()
@@ -37,7 +38,10 @@ class Network(Plugin):
             return ""
         names = ["package registries" if entry == REGISTRIES else entry for entry in entries]
         names += ["any public host"] * gate.always_yes
-        return f"Sandboxed commands may reach, by HTTP proxy: {one_line(', '.join(names), 400)}." if names else ""
+        faults = [fault for passage in self._passages for fault in passage.port_faults]
+        self._has_briefed = self._has_briefed or bool(names or faults)  # from then on, "none" is news too
+        hosts = f"Sandboxed commands may reach, by HTTP proxy: {one_line(', '.join(names), 400) or 'no host yet'}."
+        return " ".join([hosts, *faults]) if self._has_briefed else ""
 
     async def before(self, call: Call) -> None:
         if call.tool.effect != "read":
@@ -53,9 +57,9 @@ class Network(Plugin):
         from sythoria_tui.sandbox.gateway.ports import MachinePorts
 
         passage = CommandPassage(call, self._consent, loopback)
-        passage.afterwards = partial(self._command_ended, loopback)
+        passage.afterwards = partial(self._command_ended, passage)
         ports = self._machine_ports.setdefault(loopback, MachinePorts(loopback))
-        self._commands[loopback] += 1
+        self._passages[passage] = loopback
         try:
             passage.notes += await uninterrupted(ports.open_only(await self.allowed.local_ports()))
             await uninterrupted(passage.open())
@@ -64,10 +68,8 @@ class Network(Plugin):
             raise
         return passage
 
-    async def _command_ended(self, loopback: Loopback) -> None:
-        self._commands[loopback] -= 1
-        if not self._commands[loopback]:
-            del self._commands[loopback]
+    async def _command_ended(self, passage: "CommandPassage") -> None:
+        if (loopback := self._passages.pop(passage)) not in self._passages.values():
             await self._machine_ports.pop(loopback).close()
 
 

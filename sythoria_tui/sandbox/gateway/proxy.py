@@ -143,6 +143,7 @@ def _passed(headers: Iterable[tuple[bytes, bytes]], *dropped: bytes) -> _Headers
 
 async def _exchange(http: h11.Connection, client: socket.socket, request: h11.Request, server: socket.socket) -> None:
     loop, onward = asyncio.get_running_loop(), h11.Connection(h11.CLIENT)
+    answering = asyncio.Event()
 
     async def send_body() -> None:
         while http.their_state is h11.SEND_BODY:
@@ -153,6 +154,10 @@ async def _exchange(http: h11.Connection, client: socket.socket, request: h11.Re
             except OSError:  # its answer may say why it stopped reading
                 break
         await _drain(client)
+        await answering.wait()  # a client may close its own side and still want the answer
+        with suppress(OSError):
+            server.shutdown(socket.SHUT_WR)
+        await loop.create_future()
 
     async def answer() -> None:
         try:
@@ -162,10 +167,12 @@ async def _exchange(http: h11.Connection, client: socket.socket, request: h11.Re
             return await loop.sock_sendall(client, _complaint(502, "The host gave no valid HTTP answer"))
         assert isinstance(event, h11.Response)
         await loop.sock_sendall(client, _head(event, _passed(event.headers.raw_items())) + onward.trailing_data[0])
+        answering.set()
         await pour(server, client)
 
     await loop.sock_sendall(server, onward.send(request))
     await until(asyncio.FIRST_COMPLETED, send_body(), answer())
+    await _linger(client)
 
 
 def _head(response: h11.Response | h11.InformationalResponse, headers: _Headers) -> bytes:
@@ -182,8 +189,13 @@ def _complaint(status: int, text: str) -> bytes:
 
 async def _decline(client: socket.socket, status: int, text: str) -> None:
     await asyncio.get_running_loop().sock_sendall(client, _complaint(status, text))
+    await _linger(client)
+
+
+async def _linger(client: socket.socket) -> None:
+    """Closing with a body unread would reset the connection, and lose the answer."""
     client.shutdown(socket.SHUT_WR)
-    async with asyncio.timeout(2):  # closing with a body unread would reset the connection, and lose the answer
+    async with asyncio.timeout(2):
         await _drain(client)
 
 

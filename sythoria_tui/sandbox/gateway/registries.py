@@ -30,6 +30,7 @@ _MIRROR_VARIABLE = re.compile(
 )
 _MIRROR_KEYS = {"index-url", "extra-index-url", "find-links", "index", "url", "registry"}
 _NPM_SETTING = re.compile(r"^[ \t]*((?:@[\w.-]+:)?registry|cafile)[ \t]*=[ \t]*[\"']?([^\s\"']+)", re.MULTILINE)
+_GIT_PROXY = re.compile(r"^[ \t]*proxy[ \t]*=", re.MULTILINE | re.IGNORECASE)
 _URL = re.compile(r"https?://[^\s,|\"']+", re.IGNORECASE)
 _PROXY_VARIABLES = """
     HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy
@@ -66,6 +67,12 @@ def proxy_variables(port: int, project: Path) -> dict[str, str]:
     for name, value in _npm_settings(project).items():  # ~/.npmrc holds tokens too, so it is hidden
         if f"npm_config_{name}" not in given:
             variables[f"npm_config_{name}"] = re.sub(r"(?<=://)[^/]*@", "", value)
+    settings = _texts(
+        project, "/etc/gitconfig", "~/.gitconfig", _folder("XDG_CONFIG_HOME", "~/.config") + "/git/config"
+    )
+    if any(map(_GIT_PROXY.search, settings)) and (place := os.environ.get("GIT_CONFIG_COUNT") or "0").isdecimal():
+        variables |= {f"GIT_CONFIG_KEY_{place}": "http.proxy", f"GIT_CONFIG_VALUE_{place}": address}
+        variables["GIT_CONFIG_COUNT"] = str(int(place) + 1)
     return variables
 
 

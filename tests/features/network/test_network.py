@@ -4,6 +4,7 @@ import asyncio
 import socket
 import sys
 import tomllib
+from pathlib import Path
 
 import httpx
 import pytest
@@ -68,6 +69,7 @@ async def test_only_listed_hosts_are_reached_and_the_others_are_named_at_any_exi
         assert len(files.asked) == 2 and said.endswith("[exit code 0]") and "--allow-host registries" in said
         assert f"refused other.test:{files.port}: not allowed" in said and "private address 10.1.2.3" in said
         assert "may reach, by HTTP proxy: files.test, *.corp.test" in server.requests[0].text
+        assert f"pass --allow-host other.test:{files.port}." in "".join(event.text for event in chat.of("notice"))
         assert "files.test, *.corp.test" in await chat.send(":grants")
 
 
@@ -77,6 +79,7 @@ async def test_git_clones_over_https_from_a_mirror_in_the_users_settings(project
     with site(files.folder, tls) as secure:
         monkeypatch.setenv("PIP_INDEX_URL", f"https://mine.test:{secure.port}/simple")
         monkeypatch.setenv("GIT_SSL_CAINFO", str(authority))
+        (Path.home() / ".gitconfig").write_text("[http]\n\tproxy = http://127.0.0.1:9\n")
         async with chatting(project, server.settings(auto=True, allow_hosts=("registries",))) as chat:
             clone = f"git clone -q https://mine.test:{secure.port}/lib/.git $TMPDIR/lib; cat $TMPDIR/lib/lib.py"
             assert await ran(chat, clone) == "made there\n[exit code 0]"
@@ -141,6 +144,8 @@ async def test_a_background_server_opens_on_the_machine_once_its_port_is_free(pr
         async with chatting(project, server.settings(auto=True)) as chat:
             await ran(chat, f"{sys.executable} -m http.server {port}", background=True)
             await until(lambda: any(f"port {port}" in e.text and "taken" in e.text for e in chat.of("notice")))
+            await chat.send("And?")
+            assert f"The user cannot open port {port}" in server.requests[-1].text
             taken.close()
             row = await until(lambda: next((row for row in chat.of("run") if row.ports), None))
             assert (row.ports, row.tool) == ((port,), f"localhost:{port}")

@@ -36,9 +36,11 @@ class Door:
 
     failed = refused
 
-    async def send(self, request):
+    async def send(self, request, ends=False):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.listener.port)
         writer.write(request.encode() if isinstance(request, str) else request)
+        if ends:
+            writer.write_eof()
         try:
             return await reader.read()
         finally:
@@ -140,7 +142,9 @@ async def test_bodies_arrive_whole_in_both_framings_and_many_at_once(door, files
     head = f"POST http://files.test:{files.port}/ HTTP/1.1\r\nHost: x\r\n".encode()
     counted = head + b"Content-Length: %d\r\nExpect: 100-continue\r\n\r\n%b" % (len(body), body)
     chunked = head + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
-    assert all(answer.endswith(body) for answer in await asyncio.gather(door.send(counted), door.send(chunked)))
+    assert all(
+        answer.endswith(body) for answer in await asyncio.gather(door.send(counted), door.send(chunked, ends=True))
+    )
     answers = await asyncio.gather(*(door.tunnel(f"files.test:{files.port}") for _ in range(100)))
     assert all(answer.endswith(b"wheel") for answer in answers)
 
