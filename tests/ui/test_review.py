@@ -51,7 +51,7 @@ async def test_comments_outlast_the_screen_and_go_as_one_message(project, server
         await user.no_longer_sees("Hunk")
         user.send(":diff")
         await user.sees("2 comments to send", "Hunk 1 of")
-        user.press("home", "m", *" kestrel", "enter", "ctrl+s")
+        user.press("home", "m", *" kestrel", "ctrl+s")
         await user.sees("Done.")
     said = server.requests[-1].said("user")[-1]
     order = ["`notes.txt`, line 5:", "+first change", "Use kestrel", "line 50:", "+second change", "Too long"]

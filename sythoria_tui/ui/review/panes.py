@@ -116,10 +116,12 @@ class DiffPane(_Pane, can_focus=True):
         for place, _ in self._viewport.rows():
             hunks[place.block].colour(place.part)
 
-    def go_to(self, hunk: int) -> None:
+    def go_to(self, hunk: int, to_top: bool = False) -> None:
         """Scrolls it to the top, unless all of it is in sight."""
         rows, start = self._viewport.rows(), Place(hunk, 1)
-        if not (rows and rows[0].place <= start and (rows[-1].place.block > hunk or self._viewport.top is None)):
+        if to_top or not (
+            rows and rows[0].place <= start and (rows[-1].place.block > hunk or self._viewport.top is None)
+        ):
             self._viewport.top = start
         self._point_at(hunk)
 

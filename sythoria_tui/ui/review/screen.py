@@ -30,6 +30,18 @@ _KEYS_WAIT = 2  # seconds for which later keys wait for a take-back, so that the
 _UNSENT: defaultdict[tuple[str, Subject], dict[str, Comment]] = defaultdict(dict)  # they outlast the screen
 
 
+class _Commenting(Ask):
+    """It stays below the hunk. Ctrl+S keeps the comment and sends them all."""
+
+    DEFAULT_CSS = "_Commenting { align: center bottom; background: $background 15%; }"
+    BINDINGS = [key("ctrl+s", "send", "send all")]
+    sends = False
+
+    async def action_send(self) -> None:
+        self.sends = True
+        await self.action_submit()
+
+
 class ReviewScreen(Page):
     DEFAULT_CSS = """
     ReviewScreen > #panes { height: 1fr; layout: horizontal; display: none; }
@@ -133,8 +145,10 @@ class ReviewScreen(Page):
             return True
 
         place = ", ".join(filter(None, [block.file.path, lines_of(block.hunk)]))
-        about = "Empty it to remove the comment." if block.comment else "Ctrl+S in the review sends all comments."
-        await self.app.show(Ask(f"Comment on {place}", about, optional=True, accept=keep, text=block.comment))
+        about = "Empty it to remove the comment." * bool(block.comment)
+        dialog = _Commenting(f"Comment on {place}", about, optional=True, accept=keep, text=block.comment)
+        self._diff.go_to(self._diff.cursor, to_top=True)
+        await self.app.show(dialog, lambda _: dialog.sends and self._comments and self.action_send())
 
     def action_send(self) -> None:
         places = {each.hunk.id: place for place, each in enumerate(self._diff.hunks)}
