@@ -125,6 +125,10 @@ class Chat:
         return last.text.strip() if isinstance(last, AssistantMessage) and not last.calls else ""
 
     @property
+    def has_plan(self) -> bool:
+        return bool(self.last_answer) and "plan" in (self.selection.mode, self.run.spec.mode)
+
+    @property
     def choices_changed(self) -> bool:
         """Whether the mode, model or folder is no longer that of the turn in progress."""
         spec = self.run.spec
@@ -155,10 +159,10 @@ class Chat:
         self.run.take_spec(self._spec(tuple(tool.name for tool in tools)))
         self.tree.allow_new_starts()
 
-    async def spec_for(self, kind: RunKind, title: str) -> RunSpec:
+    async def spec_for(self, kind: RunKind, title: str, may_write: bool = False) -> RunSpec:
         """For a child that the user starts."""
         tools = await self.toolbox.for_chat(self.run, self._spec(()))
-        return await self.tree.child_spec(self._spec(()), tools, kind, title)
+        return await self.tree.child_spec(self._spec(()), tools, kind, title, may_write)
 
     async def catch_up(self) -> None:
         """Commits what is owed to the model: results for calls that a crash cut off, and the inbox."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sythoria_tui.agent.call import Call, Denied, Unasked
 from sythoria_tui.agent.confining import Confining, steers
 from sythoria_tui.agent.grants import StandingGrants, in_words
+from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.stages import Stages
 from sythoria_tui.domain.consent import AskConsent, ConsentRequest
 from sythoria_tui.domain.settings import Grants, Settings
@@ -85,7 +86,7 @@ class Consenting(Stages):
         return ConsentRequest(
             tool=call.tool.name,
             preview=preview,
-            asker=call.run.record.title if call.run.parent else "",
+            asker=_asker(call.run),
             grant=in_words(offer),
             call=call.reporter.id,
             offers_auto=helps and not auto and call.verdict != "ask",
@@ -118,3 +119,7 @@ class Consenting(Stages):
             ways = "--auto to allow edits and sandboxed commands, or --yes to allow everything"
         await call.run.remark_once(f"{call.tool.name} was not run: it needs consent. Pass {ways}.")
         return Unasked("Not run: it needs consent, and nobody can give it. The user can pass --yes.")
+
+
+def _asker(run: Run) -> str:
+    return ("The builder of " * (run.spec.kind == "builder") + run.record.title) if run.parent else ""

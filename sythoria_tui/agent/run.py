@@ -16,14 +16,14 @@ from sythoria_tui.agent.workspace import Workspace
 from sythoria_tui.config.permissions import denied_paths
 from sythoria_tui.context.engine import ContextEngine
 from sythoria_tui.context.transcript import Transcript
-from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser
+from sythoria_tui.domain.entries import Afresh, AssistantMessage, Entry, InboxItem, NoteToUser, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.events import Appended, Error, Notice, RunActivity, RunChanged, UsageChanged
 from sythoria_tui.domain.model import ReadyModel, Usage
 from sythoria_tui.domain.records import Conversation, Phase, RunSpec, Totals
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.settings import MAX_STEPS
-from sythoria_tui.domain.text import encodable, redacted
+from sythoria_tui.domain.text import encodable, one_line, redacted
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.tools.read import READ_FILE, ReadArguments
 
@@ -56,6 +56,7 @@ class Run:
         self.totals = record.totals  # with those of all below it
         self.turn = 0  # how many entries came before the turn in progress
         self.refused_hosts: list[str] = []  # the chat's has those of all its commands and children, as they came
+        self.ends_with_turn = spec.kind in ("subagent", "investigator")  # a model started it, so Esc stops it
         self.has_news = asyncio.Event()  # for its next step
         self.transcript = Transcript(services.store, record, self._committed, stored, self.clean)
         self.engine = ContextEngine(self.transcript, services.settings, self)
@@ -116,6 +117,14 @@ class Run:
         """For the chat, between turns."""
         self.spec = spec
         self.rights.renew()
+
+    async def start_afresh(self, spec: RunSpec, title: str, prompt: str) -> None:
+        """For a child that takes other work, and should know nothing of the last."""
+        self.spec, self._context = spec, replace(self._context, seen={}, attached=set())
+        self._remarked.clear()
+        self.transcript.update(spec=spec, title=one_line(title), requests=0)
+        await self.transcript.append(Afresh(), UserMessage(text=self.clean(prompt)))
+        self.services.emit(self.describe())
 
     def begin_turn(self) -> None:
         self.turn = len(self.transcript.entries)

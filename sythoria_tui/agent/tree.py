@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from sythoria_tui.agent.run import CHILD_REQUESTS, Run
 from sythoria_tui.agent.toolbox import inherited
 from sythoria_tui.agent.worker import Work, all_ended
 from sythoria_tui.domain.details import Reported
-from sythoria_tui.domain.entries import AssistantMessage, InboxItem, NoteToUser, UserMessage
+from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError
 from sythoria_tui.domain.events import Error
 from sythoria_tui.domain.records import Conversation, Outcome, RunKind, RunSpec, RunState, new_id
@@ -30,7 +31,6 @@ from sythoria_tui.workspace.attaching.attachments import Attached, attach
 MAX_ACTIVE = 8
 MAX_STARTS_PER_TURN = 32
 LONGEST_REPORT = 4000
-_STARTED_BY_A_MODEL = ("subagent", "investigator")
 _log = logging.getLogger(__name__)
 
 
@@ -48,7 +48,7 @@ class Tree:
         self._starts_this_turn = 0
         self._slots: set[Run] = set()
         self._queue: deque[tuple[Run, asyncio.Event]] = deque()
-        self._closing = False
+        self.is_open = True
         for record in stored:
             if record.spec and record.parent:
                 cut_off = record.state in ("queued", "running")
@@ -85,14 +85,18 @@ class Tree:
                 "Nothing was started. Wait for some, or do the work yourself."
             )
 
-    async def delegate(self, parent: Run, jobs: Sequence[Assignment]) -> list[Run]:
-        """Starts children for a tool call: all at once, or none."""
-        self.check_room(len(jobs))
-        if self._starts_this_turn + len(jobs) > MAX_STARTS_PER_TURN:
+    def admit_starts(self, wanted: int) -> None:
+        """Counts the children that a tool call is about to start."""
+        self.check_room(wanted)
+        if self._starts_this_turn + wanted > MAX_STARTS_PER_TURN:
             raise ToolError(
                 f"Refused: one user turn starts at most {MAX_STARTS_PER_TURN} children. Do the rest yourself."
             )
-        self._starts_this_turn += len(jobs)
+        self._starts_this_turn += wanted
+
+    async def delegate(self, parent: Run, jobs: Sequence[Assignment]) -> list[Run]:
+        """Starts children for a tool call: all at once, or none."""
+        self.admit_starts(len(jobs))
         runs = [self.draft(parent, job.spec, job.title) for job in jobs]
         self._slots.update(runs)
 
@@ -122,6 +126,14 @@ class Tree:
         return Run(parent.services, self._loop.plugins, record, spec, parent, stored=False)
 
     async def commit(self, run: Run, prompt: str) -> None:
+        # Only the user's own words attach files, as that lets in protected ones.
+        attached = Attached() if run.ends_with_turn else await attach(prompt, run.tool_context())
+        await self.enlist(run, UserMessage(text=run.clean(prompt), attachments=attached.attachments))
+        for problem in attached.problems:
+            await self.chat.remark(run.clean(problem))
+
+    async def enlist(self, run: Run, *entries: Entry) -> None:
+        """Stores a draft, with what its parent has learned of the model's window."""
         assert run.parent
         if not self.chat.transcript.stored:
             self.chat.transcript.update(title=self.chat.record.title or run.record.title)
@@ -129,24 +141,18 @@ class Tree:
         learned = [
             replace(known, ratio=1.0) for known in run.parent.transcript.view.corrections.values() if known.window
         ]
-        # Only the user's own words attach files, as that lets in protected ones.
-        attached = Attached() if run.spec.kind in _STARTED_BY_A_MODEL else await attach(prompt, run.tool_context())
-        await run.transcript.append(
-            *learned, UserMessage(text=run.without_keys(prompt), attachments=attached.attachments)
-        )
-        for problem in attached.problems:
-            await self.chat.remark(run.clean(problem))
+        await run.transcript.append(*learned, *entries)
         self._adopt(run)
 
-    def wake(self, run: Run) -> None:
-        """Runs a child that is idle, as soon as there is a slot."""
-        if run.active or self._closing:
+    def wake(self, run: Run, work: Callable[[], Awaitable[Outcome]] | None = None) -> None:
+        """Runs a child that is idle, as soon as there is a slot. `work` takes the place of its one course."""
+        if run.active or not self.is_open:
             return
         admitted = asyncio.Event()
         self._queue.append((run, admitted))
         self._admit()
         self._set_state(run, "running" if admitted.is_set() else "queued")
-        run.worker.start(self._work(run, admitted), lambda work: self._supervise(run, work))
+        run.worker.start(self._work(run, admitted, work), partial(self._supervise, run))
 
     async def post(self, run: Run, posted: InboxItem) -> None:
         await run.post(posted)
@@ -157,6 +163,8 @@ class Tree:
 
     def why_not_woken(self, run: Run) -> str:
         """Why a model may not wake this child. Empty where it may."""
+        if run.spec.kind == "builder":
+            return "it works only on the items of its board"
         if run.lost_worktree:
             return "its worktree is gone; start a new one"
         if run.record.state == "cancelled":
@@ -180,13 +188,13 @@ class Tree:
     async def settle(self, run: Run, state: RunState) -> None:
         """After a run's loop has ended: stops what it started, and leaves its transcript valid."""
         if state not in ("done", "partial"):  # else it has waited for them, and any other is the user's doing
-            started = [child for child in run.children if child.spec.kind in _STARTED_BY_A_MODEL]
+            started = [child for child in run.children if child.ends_with_turn]
             await self.cancel(started, "interrupted" if state == "interrupted" else "cancelled")
         with suppress(StoreError):  # the next run answers them
             await abandon_open_calls(run, "stopped by an error" if state == "failed" else state)
 
     async def close(self) -> None:
-        self._closing = True
+        self.is_open = False
         await self.cancel(self.active, "interrupted")
 
     def _adopt(self, run: Run) -> None:
@@ -211,12 +219,14 @@ class Tree:
         run.transcript.update(state=state)
         run.services.emit(run.describe())
 
-    async def _work(self, run: Run, admitted: asyncio.Event) -> Outcome:
+    async def _work(self, run: Run, admitted: asyncio.Event, work: Callable[[], Awaitable[Outcome]] | None) -> Outcome:
         await run.transcript.append()
         await admitted.wait()
         run.worker.start_clock()
         if run.record.state == "queued":
             self._set_state(run, "running")
+        if work:
+            return await work()
         await self._loop.begin(run)
         return await self._loop.work(Course(run))
 
@@ -252,7 +262,7 @@ class Tree:
     async def _report(self, run: Run, state: RunState, findings: str) -> None:
         assert run.parent
         record = run.record
-        if state != "interrupted":
+        if state != "interrupted" and run.spec.kind != "builder":  # a board makes one report for all of them
             title = f"Report of {run.spec.kind} {run.id}, {record.title}: {state}"
             report = InboxItem(
                 kind="report",

@@ -1,6 +1,7 @@
 """Stored state that changes: conversations, teams and worktrees. A field is never renamed or removed."""
 
 import os
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -107,6 +108,7 @@ class Build(Struct, frozen=True, kw_only=True, omit_defaults=True):
     worktree: str = ""  # the name under which its unlanded work is kept
     passed: bool | None = None  # its check's last result
     tests: int = 0  # how many tests its check ran when it landed
+    paths: tuple[str, ...] = ()  # that it changed when it landed
     files: int = 0
     added: int = 0  # lines
     removed: int = 0
@@ -120,6 +122,10 @@ class Item(Struct, frozen=True):
     owner: str = ""  # a specialist's or a builder's name
     why: str = ""  # it is blocked
     build: Build | None = None
+
+    def awaited(self, items: "Sequence[Item]") -> "list[Item]":
+        """Those among the board's that must be done before it is built."""
+        return [item for item in items if self.build and item.id in self.build.after and item.state != "done"]
 
 
 class Todo(Struct, frozen=True):

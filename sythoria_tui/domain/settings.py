@@ -93,6 +93,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     restore_mode: bool = True  # a resumed conversation comes back in its own; --mode turns this off
     compaction: Literal["agentic", "basic", "off"] = "agentic"
     sub_agents: bool = True
+    builders: Annotated[int, Meta(ge=1, le=4)] = 3  # at work on a board at once
     worktree: bool = False
     worktree_copy: tuple[str, ...] = ()
     yes: bool = False

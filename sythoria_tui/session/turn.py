@@ -89,7 +89,7 @@ class Turn(Course):
         chat, run, state = self._chat, self.run, outcome.state
         await chat.tree.settle(run, state)
         run.transcript.update(state=state)
-        text = outcome.why if outcome.reason == "blocked" else final_answer(self._entries)
+        text = outcome.why if self.ending and outcome.reason == "blocked" else final_answer(self._entries)
         with suppress(StoreError):  # the turn has reported it
             await run.transcript.append(*[NoteToModel(text=_STOPPED, stops=True)] * (state == "cancelled"))
         if state == "cancelled":

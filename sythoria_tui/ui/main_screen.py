@@ -25,7 +25,6 @@ from sythoria_tui.domain.events import (
     Opened,
     Output,
     Retry,
-    RunActivity,
     RunChanged,
     Status,
     TeamChanged,
@@ -34,12 +33,12 @@ from sythoria_tui.domain.events import (
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.protocol.client import Disconnected
 from sythoria_tui.protocol.requests import Cancel, Choose, Earlier
+from sythoria_tui.ui.board.pane import TeamBoard
 from sythoria_tui.ui.chat.verdicts import ALLOW_KEY, DIFF_KEY
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.chat.welcome import Welcome
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.panes.activity import ActivityLine
-from sythoria_tui.ui.panes.board import TeamBoard
 from sythoria_tui.ui.panes.layout import Panes
 from sythoria_tui.ui.panes.states import ACTIVE
 from sythoria_tui.ui.panes.status import StatusLine
@@ -310,7 +309,7 @@ class MainScreen(Screen[None]):
         self.board.clear()
         self.activity.set_todos(())
         self._panes.share(self.focused)
-        self.activity.count_children(0)
+        self.activity.count_children(0, "")
         self._calls_asking, self._command_call = set(), ""
         self.chat.load(opened.ending)
         restart_work(self.chat, self._load_earlier, opened.ending.entries)
@@ -342,14 +341,14 @@ class MainScreen(Screen[None]):
         ended = run.id in self.tasks.active and run.state not in (*ACTIVE, "cancelled")
         if ended and run.kind in ("task", "specialist"):
             self.app.alert(f"{run.title}: {run.state}", ring=run.seconds > _LONG_WORK)
-        is_first = not self.tasks.runs
+        is_first = not (run.team or self.tasks.listed)
         self.tasks.update(run)
         if is_first:
             self._panes.share(self.focused)
-        self.activity.count_children(len(self.tasks.active))
+        self.activity.count_children(len(self.tasks.active), "Ctrl+G" if run.team else "Ctrl+T")
         self._state_changed()
-        if run.team and not isinstance(run, RunActivity):
-            self.board.invalidate()
+        if run.team:
+            self.board.refresh()
 
     def _track_asking(self, call: CallChanged) -> None:
         if call.consent or (call.run, call.id) in self._calls_asking:

@@ -29,8 +29,12 @@ def refuse_if_ended_for_good(run: Run) -> None:
 
 
 async def renew_and_wake(session: Host, run: Run) -> None:
-    chat = session.chat
-    await chat.plugin(Teams).resuming(run)
+    chat, teams = session.chat, session.plugin(Teams)
+    if run.spec.kind == "builder":  # its board gives it work
+        if not run.active:
+            await teams.resuming_team(teams.find(run.record.team))
+        return
+    await teams.resuming(run)
     chat.tree.renew(run)
     if not run.active:
         run.rights.renew()

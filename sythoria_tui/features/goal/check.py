@@ -54,6 +54,8 @@ class Verdict:
 
     @property
     def for_model(self) -> str:
+        if not self.command:
+            return f"[{self.why}]"
         form = _DOES_NOT_COUNT if self.reason == "check" else _STILL_FAILING
         failures = self.failures if self.reason == "check" else f"{self.failures}\n{self.why}".strip()
         return form.format(command=self.command, why=self.why, failures=failures).strip()

@@ -10,9 +10,11 @@ from sythoria_tui.features.delegation.commands import refuse_if_ended_for_good, 
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.board import COORDINATOR, EVERYONE
 from sythoria_tui.features.teams.teams import MAX_SPECIALISTS, Teams
+from sythoria_tui.protocol.board import AgentFiles, StartTeam
+from sythoria_tui.protocol.requests import handles
 
 
-def _team(session: Host, text: str, then: str = "") -> tuple[Team, str]:
+def team_in(session: Host, text: str, then: str = "") -> tuple[Team, str]:
     """The team that the text starts with, and the rest, which is required where `then` names it."""
     name, rest = first_word(text) if then else (text, "")
     try:
@@ -27,18 +29,36 @@ def _team(session: Host, text: str, then: str = "") -> tuple[Team, str]:
 async def _start(session: Host, text: str) -> None:
     require_delegation(session)
     head, *parts = text.split("||")
-    name, _, plan = (part.strip() for part in head.partition("|"))
-    if not name:
-        raise BadForm("The team's name is empty.")
+    name, _, plan = head.partition("|")
     if not 0 < len(parts) <= MAX_SPECIALISTS:
         raise BadForm(f"A team has 1 to {MAX_SPECIALISTS} specialists, each after ||, not {len(parts)}.")
-    specialists = [around_bar(part, "specialist's name", "prompt") for part in parts]
+    specialists = tuple(around_bar(part, "specialist's name", "prompt") for part in parts)
+    await _start_team(session, StartTeam(name, plan, specialists))
+
+
+@handles(StartTeam)
+async def _start_team(session: Host, request: StartTeam) -> None:
+    require_delegation(session)
+    chat, specialists = session.chat, [(title.strip(), prompt.strip()) for title, prompt in request.specialists]
+    if not request.name.strip():
+        raise BadForm("The team's name is empty.")
+    if not 0 < len(specialists) <= MAX_SPECIALISTS or not all(map(all, specialists)):
+        raise BadForm(f"A team has 1 to {MAX_SPECIALISTS} specialists, each with a name and a prompt.")
     names = [COORDINATOR, EVERYONE, *(one_line(title).casefold() for title, _ in specialists)]
     if len(set(names)) < len(names):
         raise BadForm(f"Each specialist needs a name of its own, other than {COORDINATOR} and {EVERYONE}.")
-    chat = session.chat
-    assignments = [Assignment(title, prompt, await chat.spec_for("specialist", title)) for title, prompt in specialists]
+    assignments = [
+        Assignment(title, chat.run.clean(prompt), await chat.spec_for("specialist", title))
+        for title, prompt in specialists
+    ]
+    name, plan = chat.run.clean(request.name.strip()), chat.run.clean(request.plan.strip())
     await uninterrupted(session.plugin(Teams).start(name, plan, assignments))
+
+
+@handles(AgentFiles)
+async def _agent_files(session: Host, _: AgentFiles) -> list[tuple[str, str]]:
+    setup = await session.services.setups.listing(session.chat.project)
+    return [(name, agent.description) for name, agent in sorted(setup.agents.items())]
 
 
 async def _list(session: Host, _: str) -> None:
@@ -51,11 +71,11 @@ async def _list(session: Host, _: str) -> None:
 
 async def _add(session: Host, text: str) -> None:
     require_delegation(session)
-    await session.plugin(Teams).add(*_team(session, text, "item's text"), by=None)
+    await session.plugin(Teams).add(*team_in(session, text, "item's text"), by=None)
 
 
 async def _complete(session: Host, text: str) -> None:
-    team, item = _team(session, text, "item's id")
+    team, item = team_in(session, text, "item's id")
     try:
         await session.plugin(Teams).complete(team, item, COORDINATOR)
     except UsageError as error:
@@ -64,7 +84,7 @@ async def _complete(session: Host, text: str) -> None:
 
 async def _message(session: Host, text: str) -> None:
     require_delegation(session)
-    team, rest = _team(session, text, "message")
+    team, rest = team_in(session, text, "message")
     to, message = around_bar(rest, "recipient", "message")
     try:
         await session.plugin(Teams).mail(team, EVERYONE if to.casefold() == COORDINATOR else to, message, by=None)
@@ -73,14 +93,15 @@ async def _message(session: Host, text: str) -> None:
 
 
 async def _cancel(session: Host, text: str) -> None:
-    await session.plugin(Teams).cancel(_team(session, text)[0])
+    await session.plugin(Teams).cancel(team_in(session, text)[0])
 
 
 async def _resume(session: Host, text: str) -> None:
     require_delegation(session)
-    teams, (team, _) = session.plugin(Teams), _team(session, text)
+    teams, (team, _) = session.plugin(Teams), team_in(session, text)
     runs = teams.runs(team)
-    refuse_if_ended_for_good(runs[0])
+    for run in runs[:1]:
+        refuse_if_ended_for_good(run)
     await teams.resuming_team(team)
     for run in runs:
         await run.transcript.load()
@@ -93,7 +114,7 @@ def _teams(session: Host, given: list[str]) -> Choices:
     return [] if given else [(team.id, team.name) for team in session.plugin(Teams).by_id.values()]
 
 
-def _items(session: Host, given: list[str]) -> Choices:
+def item_choices(session: Host, given: list[str]) -> Choices:
     if len(given) == 1 and (team := session.plugin(Teams).by_id.get(given[0])):
         return [(item.id, one_line(item.text)) for item in board.open_items(team)]
     return _teams(session, given)
@@ -109,10 +130,10 @@ COMMANDS = (
     Command("team start", "NAME [| PLAN] || SPECIALIST | PROMPT [|| …]", "Start 1 to 4 read-only specialists", _start),
     Command("team list", "", "List the teams and their boards", _list),
     Command("team add", "TEAM TEXT", "Add an item to the board", _add, _teams),
-    Command("team complete", "TEAM ITEM", "Mark an item as done", _complete, _items),
+    Command("team complete", "TEAM ITEM", "Mark an item as done", _complete, item_choices),
     Command(
         "team message", "TEAM coordinator | TEXT", "Mail the team; or one specialist, by name", _message, _recipients
     ),
-    Command("team cancel", "TEAM", "Stop the specialists; the board stays", _cancel, _teams),
-    Command("team resume", "TEAM", "Let the specialists go on", _resume, _teams),
+    Command("team cancel", "TEAM", "Stop its specialists and builders; the board stays", _cancel, _teams),
+    Command("team resume", "TEAM", "Let its specialists and builders go on", _resume, _teams),
 )

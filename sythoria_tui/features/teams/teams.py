@@ -30,6 +30,7 @@ class Teams(Plugin):
     def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, Team] = {}
         self.on_completion: list[Callable[[str], Awaitable[None]]] = []  # each gets the team's id
+        self.on_resume: list[Callable[[str], Awaitable[None]]] = []
         self._tree, self._chat = chat.tree, chat.run
         self._saving = asyncio.Lock()
         self._mailing = asyncio.Lock()
@@ -166,6 +167,8 @@ class Teams(Plugin):
 
     async def resuming_team(self, team: Team) -> None:
         await self.change(team.id, lambda now: replace(now, cancelled=False))
+        for hear in self.on_resume:
+            await hear(team.id)
 
     async def resuming(self, run: Run) -> None:
         """Gives a specialist its assignment back, if nobody has taken it."""

@@ -25,7 +25,7 @@ def _listed(paths: tuple[str, ...]) -> str:
 def refuse_while_writing(session: Host, command: str) -> None:
     session.refuse_if_busy(command)
     for run in session.chat.tree.active:
-        if run.spec.kind == "subagent" and run.spec.worktree:
+        if run.spec.kind == "builder" or (run.spec.kind == "subagent" and run.spec.worktree):
             raise SythoriaError(f"{run.record.title} is still working in the worktree. Wait, or :task cancel {run.id}")
 
 
@@ -63,6 +63,8 @@ async def _switch(session: Host, isolated: bool, notice: str) -> None:
 
 async def _on(session: Host, _: str) -> None:
     await check(session.chat.project)
+    if not session.chat.record.isolated:
+        session.plugin(Isolation).refuse_if_kept("turn the worktree on")
     await _switch(session, True, "From the next turn, edits and commands go to a worktree until you apply them.")
 
 
@@ -96,6 +98,7 @@ def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) 
 
 async def _apply(session: Host, text: str) -> None:
     refuse_while_writing(session, ":worktree apply")
+    session.plugin(Isolation).refuse_if_kept("apply the worktree")
     chat, worktree = session.chat, await existing(session)
 
     folder, project = str(worktree.folder), str(worktree.project)
@@ -139,6 +142,7 @@ def _pending_paths(session: Host, words: list[str]) -> Choices:
 
 async def _discard(session: Host, _: str) -> None:
     refuse_while_writing(session, ":worktree discard")
+    session.plugin(Isolation).refuse_if_kept("discard the worktree")
     chat = session.chat
     await existing(session)
     try:

@@ -1,6 +1,7 @@
 """A conversation's hold on its worktree."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Isolation(Plugin):
         self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
         self._stale = False
+        self.keepers: list[Callable[[], str]] = []  # each says what still needs the chat's folder, if anything does
         self._entered: dict[str, Worktree] = {}  # by folder
 
     def status(self, status: Status) -> Status:
@@ -88,7 +90,12 @@ class Isolation(Plugin):
         self._changed()
         return paths
 
+    def refuse_if_kept(self, what: str) -> None:
+        if why := next(filter(None, (keeper() for keeper in self.keepers)), ""):
+            raise WorktreeError(f"Cannot {what}: {why}")
+
     async def refuse_if_pending(self, what: str) -> None:
+        self.refuse_if_kept(what)
         if paths := await self.paths():
             raise WorktreeError(
                 f"Cannot {what}: the worktree holds changes to {counted(len(paths), 'file')} "
@@ -133,6 +140,7 @@ class Isolation(Plugin):
         await stop(self._counting)
         needed = any(run.spec.worktree and run.record.state == "interrupted" for run in self._tree.children.values())
         with suppress(SythoriaError):  # in doubt it stays
+            self.refuse_if_kept("remove the worktree")
             if self.worktree and not needed and not await self.paths():
                 await self.discard()
 

@@ -74,8 +74,8 @@ async def _project(session: Session, text: str) -> None:
     chat = session.chat
     folder = await asyncio.to_thread(project_folder, typed_path(text, chat.project))
     if folder != chat.project:
+        await chat.plugin(Isolation).refuse_if_pending("switch project")
         if await chat.plugin(Isolation).current():
-            await chat.plugin(Isolation).refuse_if_pending("switch project")
             refuse_while_writing(session, ":project")
             await drop_worktree(session)
         earlier = dict.fromkeys([*chat.record.earlier_projects, str(chat.project)])

@@ -18,14 +18,14 @@ async def _approve(session: Session, where: str) -> None:
         raise BadForm(f"{one_line(where, 40)!r} is no place for the work.")
     session.refuse_if_busy(":approve")
     chat = session.chat
-    if not (plan := chat.last_answer) or "plan" not in (session.selection.mode, chat.run.spec.mode):
+    if not chat.has_plan:
         raise UsageError("There is no plan to approve. Switch with :mode plan, and ask for one.")
     if where:
         if not await session.may_leave():
             return
         messages = [entry for entry in chat.transcript.entries if isinstance(entry, UserMessage)]
         said = "\n".join(f"<user>{message.text}</user>" for message in messages[-_MOST_REQUESTS:])
-        text = f"What the user asked for:\n{said}\n\nThe plan:\n{plan}"
+        text = f"What the user asked for:\n{said}\n\nThe plan:\n{chat.last_answer}"
         handoff = InboxItem(kind="handoff", title=f"Plan from conversation {chat.id}", text=text)
         await uninterrupted(start_from(session, handoff, one_line(f"Work on: {chat.record.title}")))
     session.switch_mode("agent")

@@ -28,7 +28,7 @@ class ActivityLine(Widget):
         self._retry: Retry | None = None
         self._retry_at = 0.0
         self._hint, self._hint_until = "", 0.0
-        self._children_at_work = 0
+        self._children_at_work, self._their_pane = 0, ""
         self._asking = False
         self._todo = ""
 
@@ -55,9 +55,9 @@ class ActivityLine(Widget):
         self._asking = asking
         self._redraw()
 
-    def count_children(self, at_work: int) -> None:
+    def count_children(self, at_work: int, pane: str) -> None:
         if at_work != self._children_at_work:
-            self._children_at_work = at_work
+            self._children_at_work, self._their_pane = at_work, pane
             self.refresh()
 
     def hint(self, text: str, seconds: float) -> None:
@@ -74,7 +74,9 @@ class ActivityLine(Widget):
 
     def render(self) -> Content:
         status, width = self.status, self.size.width
-        children = f"{counted(self._children_at_work, 'task')} active (Ctrl+T)" if self._children_at_work else ""
+        children = (
+            f"{counted(self._children_at_work, 'task')} active ({self._their_pane})" if self._children_at_work else ""
+        )
         aside = [("summarizing" if status.summarizing else "", "$accent"), (children, "$secondary")]
         if status.busy and not children:
             aside.append((self._todo, MUTED))

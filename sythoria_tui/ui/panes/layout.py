@@ -4,7 +4,7 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
-from sythoria_tui.ui.panes.board import TeamBoard
+from sythoria_tui.ui.board.pane import TeamBoard
 from sythoria_tui.ui.panes.tasks import TaskList
 from sythoria_tui.ui.parts.text import MUTED
 
@@ -46,7 +46,7 @@ class Panes(Widget):
         """A pane has room while it has the focus or something to show. On a narrow terminal they take turns."""
         tasks, board = self._task_list, self._board
         narrow = self.app.size.width < _SIDE_BY_SIDE
-        wanted: dict[TaskList | TeamBoard, bool] = {tasks: bool(tasks.runs), board: not board.is_empty}
+        wanted: dict[TaskList | TeamBoard, bool] = {tasks: bool(tasks.listed), board: not board.is_empty}
         wanted = {pane: has_content or pane is focused for pane, has_content in wanted.items()}
         aside = focused in wanted if narrow else any(wanted.values())
         shown = {self._side: aside, self._chat: not (narrow and aside), self._rail: not (narrow or aside)}

@@ -1,4 +1,4 @@
-"""The task list: every child of the conversation, as a live tree."""
+"""The task list: the conversation's children that are in no team, as a live tree."""
 
 import time
 from collections import defaultdict
@@ -59,6 +59,11 @@ class TaskList(Rows[str]):
         self._changed()
 
     @property
+    def listed(self) -> list[RunChanged]:
+        """A team's agents are on its board."""
+        return [run for run in self.runs.values() if not run.team]
+
+    @property
     def has_working_child(self) -> bool:
         """A background command does not count: a server may run all day."""
         return any(self.runs[run].is_agent for run in self.active)
@@ -114,16 +119,17 @@ class TaskList(Rows[str]):
         await self.app.complete_command(f"Message to {self.runs[run].title}", f":task message {run} ")
 
     def build(self, width: int) -> Iterator[Row[str]]:
-        running = sum(self.runs[run].state == "running" for run in self.active)
-        counts = {"running": running, "queued": len(self.active) - running, "ended": len(self.runs) - len(self.active)}
+        listed = self.listed
+        running, queued = (sum(run.state == state for run in listed) for state in ("running", "queued"))
+        counts = {"running": running, "queued": queued, "ended": len(listed) - running - queued}
         self.border_subtitle = " · ".join(f"{count} {name}" for name, count in counts.items() if count) or "Ctrl+T"
         if self.has_class("slim"):
             yield Row(None, Content.styled("None yet", MUTED))
-        elif not self.runs:
+        elif not listed:
             lines = [*paragraphs(_EMPTY, width, MUTED), Content(), *paragraphs(_EXAMPLE, width)]
             yield from (Row(None, line) for line in lines)
         children: dict[str, list[str]] = defaultdict(list)
-        for run in self.runs.values():
+        for run in listed:
             children[run.parent if run.parent in self.runs else ""].append(run.id)
         # Work in progress comes first, but a row never drops away from under the cursor.
         self._on_top = self._on_top | self.active if self.has_focus else set(self.active)

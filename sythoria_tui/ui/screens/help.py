@@ -48,9 +48,12 @@ KEYS = {
     ],
     "Team board": [
         ("a; Space", "Add an item; complete it"),
-        ("m", "Message the team, or the specialist under the cursor"),
+        ("b; B", "Have the item built; build all of a draft"),
+        ("Enter; d; i", "Open its agent's transcript, or the mail; its diff; its details"),
+        ("e; K, J; x", "Edit the item; move it up or down; drop it"),
+        ("m", "Message the team, or the agent under the cursor"),
         ("c; r; n", "Cancel the team; resume it; start a new team"),
-        ("Enter", "Open a specialist's transcript, an item or the mail"),
+        ("f", "Show the board on the whole screen, with a column for each state"),
     ],
     "Review (:diff)": [
         ("], [; n; Left, Right", "Go to the next or previous hunk; the next new one; another file"),

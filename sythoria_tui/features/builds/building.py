@@ -1,0 +1,338 @@
+"""One item's way from its worktree to the coordinator's folder. The program marks it done, and never a model."""
+
+import asyncio
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sythoria_tui.agent.answer import final_answer
+from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.course import Course
+from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.entries import NoteToModel, ToolResult
+from sythoria_tui.domain.errors import StoreError, SythoriaError
+from sythoria_tui.domain.records import Build, Item, Outcome, RunSpec, Team, new_id
+from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.waiting import stop, uninterrupted
+from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.checkpoints.comparing import Pair, lines_of
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.goal.check import Check, Verdict
+from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.goal.totals import Totals
+from sythoria_tui.features.teams import board
+from sythoria_tui.features.teams.teams import Teams
+from sythoria_tui.features.worktrees.catching_up import SET_ASIDE
+from sythoria_tui.features.worktrees.lifecycle import Worktree, create, recover
+from sythoria_tui.features.worktrees.plugin import Isolation
+
+_MOST_RUNS = 4
+_MOST_PATHS = 500  # that the board keeps of a landing
+_LONGEST_REPORT, _LONGEST_REASON = 2000, 1500
+_SIZE_INTERVAL = 3  # seconds; measuring the diff reads the whole worktree
+_BEGUN_BEFORE = "An earlier builder's unfinished changes are in your folder; `git status` lists them."
+_CONFLICT = (
+    "Other work has landed meanwhile, and conflicts with yours in: {files}. Make each file hold both sides' intent, "
+    f"without the conflict markers. A file ending in {SET_ASIDE} holds your side of the file next to it: delete it "
+    "once that file is right."
+)
+_SHORTFALLS = {
+    "steps": "It ran out of steps.",
+    "stuck": "It kept repeating a call.",
+    "length": "Its answers were cut off by the output limit.",
+    "refused": "The model refused to go on.",
+}
+_log = logging.getLogger(__name__)
+
+
+class Stopped(SythoriaError):
+    """No item can be built now. This one goes back to "to do", with its work."""
+
+
+class _Tries(Course):
+    def start_next_run(self) -> bool:
+        if has_one := super().start_next_run():
+            self.run.transcript.update(requests=0)
+        return has_one
+
+
+class Building:
+    """`spec` is the builder's as it would work in the coordinator's folder. `landing` is held from merge to apply."""
+
+    def __init__(self, chat: Chat, team: str, item: str, run: Run, spec: RunSpec, landing: asyncio.Lock) -> None:
+        self._chat, self._team_id, self._item_id, self._run, self._spec = chat, team, item, run, spec
+        self._teams, self._landing, self._holds_landing = chat.plugin(Teams), landing, False
+        build = self._build
+        self._check = Check(build.check, chat.loop.pipeline, build.users_check) if build.check else None
+        self._worktree: Worktree | None = None
+        self._last: Verdict | None = None
+        self._tests: dict[str, int] = {}  # how many ran, by the command that has passed
+        self._measuring: asyncio.Task[None] | None = None
+
+    async def carry_out(self) -> bool:
+        """Says whether the item landed. If it did not, it is blocked, unless this raises."""
+        try:
+            outcome = await self._work(worktree := await self._enter())
+            if not (why := self._shortfall(outcome)):
+                await self._land(worktree)
+                return True
+        except (asyncio.CancelledError, Stopped, StoreError):
+            await uninterrupted(self._leave(state="todo", owner=""))
+            raise
+        except Exception as error:
+            _log.info("An item failed: %s", error, exc_info=not isinstance(error, SythoriaError))
+            why = self._run.explain(error)
+        await uninterrupted(self._leave(state="blocked", why=why[:_LONGEST_REASON]))
+        return False
+
+    def give_way(self) -> None:
+        """Its model is at work, so others may land."""
+        if self._holds_landing:
+            self._holds_landing = False
+            self._landing.release()
+
+    def measure_soon(self) -> None:
+        async def measure() -> None:
+            await asyncio.sleep(_SIZE_INTERVAL)
+            with suppress(SythoriaError):  # the landing reports it
+                await self._measure()
+
+        if not self._measuring or self._measuring.done():
+            self._measuring = asyncio.create_task(measure())
+
+    @property
+    def _team(self) -> Team:
+        return self._teams.by_id[self._team_id]
+
+    @property
+    def _build(self) -> Build:
+        build = board.find(self._team, self._item_id).build
+        assert build
+        return build
+
+    async def _note(self, **fields: Any) -> None:
+        await self._teams.change(self._team_id, lambda now: with_build(now, self._item_id, **fields))
+
+    async def _enter(self) -> Worktree:
+        run, item = self._run, board.find(self._team, self._item_id)
+        worktree = (await recover(name))[0] if (name := self._build.worktree) else None
+        if not (was_begun := worktree is not None):
+            run.doing("Creating a worktree")
+            await self._note(worktree=(name := new_id(8)))  # first, so that a crash leaves nothing without an owner
+            copy = run.services.settings.worktree_copy
+            worktree = await create(Path(self._spec.folder), name, copy, run.doing)
+        assert worktree
+        self._worktree = worktree
+        self._chat.plugin(Isolation).enter(worktree)
+        spec = replace(self._spec, worktree=str(worktree.folder))
+        if run.spec.worktree == spec.worktree:  # it was cut off in the middle of this item
+            run.transcript.update(requests=0)
+        else:
+            await run.start_afresh(spec, item.text, self._build.prompt)
+            await run.transcript.append(NoteToModel(text=run.clean(_surroundings(self._team, item, was_begun))))
+        return worktree
+
+    async def _work(self, worktree: Worktree) -> Outcome:
+        run, chat = self._run, self._chat
+        chat.plugin(Goal).assign(run, self._check, lambda: self._judge(worktree))
+        await chat.loop.begin(run)
+        outcome = await chat.loop.work(_Tries(run, _MOST_RUNS))
+        if outcome.reason == "budget" or not run.rights.may_write:
+            raise Stopped("The budget is spent." if run.rights.may_write else "The switch to Plan mode stopped it.")
+        return outcome
+
+    async def _judge(self, worktree: Worktree) -> Verdict:
+        """Whenever the builder stops. After a pass it keeps its place, so that nothing lands before it."""
+        if not self._holds_landing:
+            self._run.doing("Waiting for its turn to land")
+            await self._landing.acquire()
+            self._holds_landing = True
+        await stop(self._measuring)
+        await self._note(phase="checking")
+        self._last = verdict = await self._merged_and_checked(worktree)
+        if not verdict.passed:
+            self.give_way()
+            await self._note(phase="building")
+        return verdict
+
+    async def _merged_and_checked(self, worktree: Worktree) -> Verdict:
+        run, checks = self._run, self._checks()
+        run.doing("Merging what has landed")
+        conflicts = await worktree.catch_up()
+        changes = await self._measure()
+        if not conflicts and (why := await self._objection(changes, worktree.folder)):
+            return Verdict(command="", reason="goal", why=why)
+        verdict = Verdict(command="")
+        for check, tests, title in () if conflicts else checks:
+            await check.start(run, self._spec.folder, Totals(passed=tests) if tests else None)
+            found = await check.judge(run, self._chat.plugin(Goal).allows_changes)
+            if check is self._check:
+                verdict = found
+                await self._note(passed=found.passed, tests=tests)
+            if not found.passed:
+                whose = f"That is the check of {title!r}, which landed before." * (check is not self._check)
+                return dataclasses.replace(found, why=f"{found.why} {whose}".strip())
+            self._tests[check.command] = found.totals.passed if found.totals else 0
+        if checks and not conflicts:
+            conflicts = await worktree.catch_up()  # the user may have edited meanwhile
+        if conflicts:
+            return Verdict(command="", reason="goal", why=_CONFLICT.format(files=one_line(", ".join(conflicts), 600)))
+        return verdict
+
+    def _checks(self) -> list[tuple[Check, int, str]]:
+        """Its own and those of the items that have landed, each command once, with how many tests must run."""
+        found: dict[str, tuple[Check, int, str]] = {}
+        if check := self._check:
+            first = check.first.ran - check.first.errors if check.first else 0
+            found[check.command] = check, self._build.tests or first, ""
+        for item in self._team.items:
+            if (build := item.build) and build.phase == "landed" and build.check and build.check not in found:
+                earlier = Check(build.check, self._chat.loop.pipeline, build.users_check)
+                found[build.check] = earlier, build.tests, item.text
+        return list(found.values())
+
+    async def _objection(self, changes: Sequence[Pair], folder: Path) -> str:
+        lost = sum((not change.after) - (not change.before) for change in changes)
+        if lost > 0 and not await asyncio.to_thread(_has_files, folder, lost):
+            return "It would delete most of the project's files, which a builder may not do."
+        return "" if changes or self._check else "No file was changed, so there is nothing to land."
+
+    async def _measure(self) -> list[Pair]:
+        assert self._worktree
+        changes, legacy = await self._worktree.pairs(), self._run.services.settings.legacy_encoding
+        counts = await asyncio.to_thread(
+            lambda: [lines.counts for pair in changes if (lines := lines_of(pair, legacy))]
+        )
+        await self._note(
+            files=len(changes), added=sum(each[0] for each in counts), removed=sum(each[1] for each in counts)
+        )
+        return changes
+
+    def _shortfall(self, outcome: Outcome) -> str:
+        """Why it may not land."""
+        unasked = {each.call for each in self._chat.loop.pipeline.denials if each.unasked}
+        entries = self._run.transcript.entries[self._run.turn :]
+        lacked_consent = any(isinstance(entry, ToolResult) and entry.call_id in unasked for entry in entries)
+        if lacked_consent and not (self._check and outcome.checked):
+            return "It needed consent, and nobody could be asked."
+        if outcome.state == "done":
+            return ""
+        if outcome.reason == "blocked" or not (last := self._last) or last.passed:
+            return outcome.why or _SHORTFALLS.get(outcome.reason or "", "It did not finish.")
+        failed = f"The check fails: {one_line(last.command, 200)}" * (last.reason == "goal" and bool(last.command))
+        return "\n".join(filter(None, [failed, last.why, "\n".join(last.failing) or last.failures[-800:]]))
+
+    async def _land(self, worktree: Worktree) -> None:
+        chat, run = self._chat, self._run
+        run.doing("Landing")
+        report = final_answer(run.transcript.entries[run.turn :])[:_LONGEST_REPORT]
+        await self._stop_work(report)
+        paths = await worktree.pending()
+        await self._note(phase="applying", report=report, paths=paths[:_MOST_PATHS])
+        await chat.plugin(Goal).acts(chat.run)
+        async with run.services.workspaces.at(self._spec.folder).writing:
+            await uninterrupted(self._apply(worktree, paths, report))
+
+    async def _apply(self, worktree: Worktree, paths: Sequence[str], report: str) -> None:
+        def finished(team: Team) -> Team:
+            team = with_build(
+                landed(team, self._item_id), self._item_id, report=f"{report}\n{worktree.remarks}".strip()
+            )
+            for item in team.items:
+                if item.build and item.build.phase == "landed" and item.build.check in self._tests:
+                    team = with_build(team, item.id, tests=self._tests[item.build.check])
+            return team
+
+        try:
+            async with self._chat.plugin(Checkpoints).editing(self._chat.run, paths):
+                await worktree.apply(by_user=False)
+            await self._teams.change(self._team_id, finished)
+        finally:
+            await self._chat.plugin(Goal).run_ended(self._chat.run, "")
+            self.give_way()
+            self._chat.plugin(Isolation).recount()
+
+    async def _stop_work(self, report: str = "") -> None:
+        run, worktree, self._worktree = self._run, self._worktree, None
+        await stop(self._measuring)
+        if worktree:
+            own = (command for command in self._chat.plugin(BackgroundCommands).active if command.owner is run)
+            await asyncio.gather(*(command.stop() for command in own))
+            await run.engine.drop_summary()
+            await self._chat.plugins.run_ended(run, report)
+            self._chat.plugin(Isolation).leave(worktree)
+            await self._chat.plugin(Checkpoints).forget(str(worktree.folder))
+            await run.services.workspaces.release(str(worktree.folder))
+
+    async def _leave(self, **fields: Any) -> None:
+        self.give_way()
+        with suppress(SythoriaError):  # its size is only for show
+            if self._worktree:
+                await self._measure()
+        await self._stop_work()
+        with suppress(StoreError):  # the next start of this board finds out how it stands
+            await settle(self._teams, self._team_id, self._item_id, **fields)
+
+
+async def settle(teams: Teams, team: str, name: str, **fields: Any) -> None:
+    """For an item that nobody builds now. It has landed after all, or else gets these fields and keeps any work."""
+    item = board.find(teams.by_id[team], name)
+    if item.state == "done" or not (build := item.build):
+        return
+    kept, has_landed = build.worktree, False
+    with suppress(SythoriaError):  # in doubt it stays
+        worktree = (await recover(kept))[0] if kept else None
+        has_landed = build.phase == "applying" and not worktree
+        if not worktree or not await worktree.pending():
+            if worktree:
+                await worktree.discard()
+            kept = ""
+
+    def settled(now: Team) -> Team:
+        if has_landed:
+            return landed(now, name)
+        return with_build(
+            board.with_items(now, replace(board.find(now, name), **fields)), name, phase="", worktree=kept
+        )
+
+    await teams.change(team, settled)
+
+
+def with_build(team: Team, name: str, **fields: Any) -> Team:
+    item = board.find(team, name)
+    assert item.build
+    return board.with_items(team, replace(item, build=replace(item.build, **fields)))
+
+
+def landed(team: Team, name: str) -> Team:
+    team = board.with_items(team, replace(board.find(team, name), state="done", why=""))
+    return with_build(team, name, phase="landed", worktree="")
+
+
+def _surroundings(team: Team, item: Item, was_begun: bool) -> str:
+    assert item.build
+    others = "; ".join(one_line(other.text, 100) for other in team.items if other is not item)
+    lines = [f"Your item is: {one_line(item.text, 200)}", f"The other items are not yours: {others}" * bool(others)]
+    for other in team.items:
+        if other.id in item.build.after:
+            report = other.build.report if other.build else ""
+            lines.append(f"{one_line(other.text, 100)!r} is done, and in your folder. {report}".strip())
+    return "[" + "\n".join(filter(None, [*lines, _BEGUN_BEFORE * was_begun])) + "]"
+
+
+def _has_files(folder: Path, at_least: int) -> bool:
+    """Hidden ones do not count, as `rm -rf *` spares them."""
+
+    def shown() -> Iterator[str]:
+        for _, folders, files in os.walk(folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            yield from (name for name in files if not name.startswith("."))
+
+    return len(list(islice(shown(), at_least))) == at_least

@@ -1,0 +1,256 @@
+"""The `build` tool, and the crews of one conversation."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sythoria_tui.agent.call import Call
+from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.course import Course
+from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.agent.run import Run
+from sythoria_tui.domain.entries import InboxItem
+from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
+from sythoria_tui.domain.events import Error, Notice, Status
+from sythoria_tui.domain.records import Item, Outcome, RunSpec, Team
+from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
+from sythoria_tui.domain.waiting import uninterrupted
+from sythoria_tui.features.builds import planning
+from sythoria_tui.features.builds.building import settle, with_build
+from sythoria_tui.features.builds.crew import Crew
+from sythoria_tui.features.builds.planning import Wanted
+from sythoria_tui.features.teams import board
+from sythoria_tui.features.teams.teams import Teams
+from sythoria_tui.features.worktrees import lifecycle
+from sythoria_tui.features.worktrees.plugin import Isolation
+
+_ABOUT = (
+    "Have parts built in parallel worktrees, each merged once its check command passes. Pays only for large, "
+    "independent parts. A builder sees only its prompt. after: titles that must land first."
+)
+_WHAT_NEXT = (
+    "To retry an item from scratch, call build with its title and a better prompt. Or do it yourself, mark it with "
+    "team(action=complete), and call build with no items for those that waited."
+)
+_DRAFTED = "The items are on board {team}, where the user reviews them and starts the building. Say so, and stop."
+
+
+class _Arguments(Arguments, frozen=True):
+    items: list[Wanted]
+
+
+class Builds(Plugin):
+    def __init__(self, chat: Chat) -> None:
+        self.is_drafting = False  # the next call only puts its items on a board, for the user to review
+        self._chat, self._teams = chat, chat.plugin(Teams)
+        self._crews: dict[str, tuple[Crew, asyncio.Task[None]]] = {}  # by team
+        self._landing = asyncio.Lock()
+        self._of_turn: dict[str, set[str]] = {}  # by team, the items that the turn in progress had built
+        self._teams.on_completion.append(self._completed)
+        self._teams.on_resume.append(self._resume)
+        chat.plugin(Isolation).keepers.append(self._unlanded)
+
+    def tools(self, run: Run) -> list[Tool]:
+        def useful() -> bool:
+            return self.is_drafting or any(tool.effect != "read" for tool in run.rights.permitted().values())
+
+        tool = partial(Tool, alone=True, delegates=True, optional=True, useful=useful)
+        return [] if run.parent else [tool("build", _ABOUT, _Arguments, "read", self._call)]
+
+    def status(self, status: Status) -> Status:
+        return replace(status, plan_ready=False) if any(team.draft for team in self._teams.by_id.values()) else status
+
+    async def opened(self) -> None:
+        try:
+            for team in list(self._teams.by_id.values()):
+                if await self._recover(team) and (left := planning.waiting(self._teams.by_id[team.id])):
+                    told = f"The building of {counted(len(left), 'item')} was cut off. :team resume {team.id} goes on."
+                    self._chat.services.emit(Notice(told))
+        except SythoriaError as error:
+            self._chat.services.emit(Error(str(error)))
+
+    async def stepping(self, course: Course) -> None:
+        for crew, _ in self._crews.values():
+            if building := crew.building.get(course.run):
+                building.give_way()
+
+    async def wrote(self, call: Call, output: ToolOutput) -> None:
+        for crew, _ in self._crews.values():
+            if call.origin == "model" and (building := crew.building.get(call.run)):
+                building.measure_soon()
+
+    async def conclude(self, course: Course, outcome: Outcome) -> Outcome:
+        if course.run.parent or outcome.state != "done" or outcome.checked:
+            return outcome
+        boards = ((self._teams.by_id[team], names) for team, names in self._of_turn.items())
+        left = [item for team, names in boards for item in board.open_items(team) if item.id in names]
+        if not left:
+            return outcome
+        first = next((item for item in left if item.state == "blocked"), left[0])
+        why = f"{counted(len(left), 'item')} of the board did not land. {one_line(first.text, 80)}: {first.why}"
+        return Outcome("partial", "blocked", one_line(why.rstrip(": "), 400))
+
+    async def run_ended(self, run: Run, report: str) -> None:
+        if not run.parent:
+            self._of_turn, self.is_drafting = {}, False
+
+    async def interrupt(self) -> None:
+        if tasks := [task for _, task in self._crews.values()]:
+            await asyncio.wait(tasks)
+
+    async def spec_for_user(self) -> RunSpec:
+        chat = self._chat
+        if chat.selection.mode == "plan":
+            raise UsageError("Plan mode builds nothing. Switch with :mode agent first.")
+        if chat.record.isolated and not chat.worktree:
+            await chat.plugin(Isolation).turn_begins()
+        if chat.record.state != "running":
+            chat.apply_choices()
+        elif chat.run.spec.folder != chat.folder:
+            raise UsageError("The turn in progress works in another folder. Wait for it, or stop it with Esc.")
+        await lifecycle.check(Path(chat.folder))
+        return await chat.spec_for("builder", "builder", may_write=True)
+
+    async def start_for_user(self, team: str, items: Collection[str], spec: RunSpec) -> None:
+        """It does not wait for them. The chat gets their report."""
+        _refuse_beyond_rights(spec, [board.find(self._teams.by_id[team], name) for name in items])
+        await self._teams.change(team, lambda now: replace(now, cancelled=False, draft=False))
+        crew, _ = await self._start(team, items, spec, by_model=False)
+        await crew.begun.wait()
+
+    async def discard_work(self, team: str, name: str) -> None:
+        build = board.find(self._teams.by_id[team], name).build
+        if build and build.worktree:
+            if worktree := (await lifecycle.recover(build.worktree))[0]:
+                await uninterrupted(worktree.discard())
+            await self._teams.change(team, lambda now: with_build(now, name, worktree="", files=0, added=0, removed=0))
+
+    async def _call(self, arguments: _Arguments, _: ToolContext) -> ToolOutput | str:
+        run = self._chat.run
+        wanted = [
+            Wanted(run.clean(each.title), run.clean(each.prompt), each.check, each.after) for each in arguments.items
+        ]
+        try:
+            await lifecycle.check(Path(run.spec.folder))
+            if self.is_drafting:
+                team = await self._put_on_board(None, wanted, draft=True)
+                self.is_drafting = False
+                return _DRAFTED.format(team=team.id)
+            tools = list(run.rights.permitted().values())
+            spec = await self._chat.tree.child_spec(run.spec, tools, "builder", "builder", may_write=True)
+            earlier = self._board_for(wanted)
+            if earlier:
+                await self._recover(earlier)
+            preview = planning.planned(self._teams.by_id[earlier.id] if earlier else Team(id="", name=""), wanted)
+            if not (names := planning.waiting(preview)):
+                raise UsageError("There is no item to build.")
+            _refuse_beyond_rights(spec, [board.find(preview, name) for name in names])
+            self._chat.tree.admit_starts(min(len(names), run.services.settings.builders))
+            team = await self._put_on_board(earlier, wanted)
+        except SythoriaError as error:
+            raise ToolError(f"Refused, and nothing was started. {error}") from error
+        self._of_turn.setdefault(team.id, set()).update(names := planning.waiting(team))
+        crew, task = await self._start(team.id, names, spec, by_model=True)
+        run.doing(f"Building {counted(len(names), 'item')}")
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            crew.turn_ended()
+            raise
+        is_whole = all(item.state == "done" for item in self._teams.by_id[team.id].items if item.id in names)
+        advice = "" if is_whole else f"\n{_WHAT_NEXT}"
+        return ToolOutput(crew.report() + advice, shape="report", advice=advice)
+
+    def _board_for(self, wanted: Sequence[Wanted]) -> Team | None:
+        """The latest that has an item which these name, else the one that this turn has used."""
+        titles = {one_line(each.title, 200) for each in wanted}
+        after = {one_line(name, 200) for each in wanted for name in each.after or ()} - titles
+        for team in reversed(self._teams.by_id.values()):
+            is_named = any(item.text in after or (item.text in titles and item.state != "done") for item in team.items)
+            if not team.draft and (is_named or (not wanted and planning.waiting(team))):
+                return team
+        return next((self._teams.by_id[team] for team in reversed(self._of_turn)), None)
+
+    async def _put_on_board(self, team: Team | None, wanted: Sequence[Wanted], draft: bool = False) -> Team:
+        def plan(now: Team) -> Team:
+            if draft and not wanted:
+                raise UsageError("There is no item to build.")
+            return replace(planning.planned(now, wanted), cancelled=False, draft=draft)
+
+        if not team:
+            return await self._teams.open_board(plan, self._chat.record.title or "Build")
+        team, titles = await self._teams.change(team.id, plan), {one_line(each.title, 200) for each in wanted}
+        for item in board.open_items(team):
+            if item.text in titles:
+                await self.discard_work(team.id, item.id)
+        return self._teams.by_id[team.id]
+
+    async def _start(
+        self, team: str, items: Collection[str], spec: RunSpec, by_model: bool
+    ) -> tuple[Crew, asyncio.Task[None]]:
+        if team in self._crews:
+            crew = self._crews[team][0]
+            crew.add(items)
+            await crew.staff()
+        if team not in self._crews:
+            crew = Crew(self._chat, team, spec, self._landing, by_model)
+            crew.add(items)
+            self._crews[team] = crew, asyncio.create_task(self._see_through(crew, by_model))
+        return self._crews[team]
+
+    async def _see_through(self, crew: Crew, by_model: bool) -> None:
+        try:
+            await crew.work()
+        except SythoriaError as error:
+            self._chat.services.emit(Error(f"The building stopped: {error}"))
+        finally:
+            del self._crews[crew.team]
+        if not by_model and self._chat.tree.is_open:
+            title, _, text = crew.report().partition("\n")
+            with suppress(SythoriaError):  # the board shows it too
+                await self._chat.run.post(InboxItem(kind="report", title=title, text=text, team=crew.team))
+
+    async def _recover(self, team: Team) -> bool:
+        """Says whether the board was left in the middle of an item."""
+        cut_off = [item for item in team.items if item.build and item.state == "doing" and team.id not in self._crews]
+        for item in cut_off:
+            await settle(self._teams, team.id, item.id, state="todo", owner="")
+        return bool(cut_off)
+
+    async def _resume(self, team: str) -> None:
+        await self._recover(self._teams.by_id[team])
+        if not self._teams.by_id[team].draft and (items := planning.waiting(self._teams.by_id[team])):
+            await self.start_for_user(team, items, await self.spec_for_user())
+
+    async def _completed(self, team: str) -> None:
+        """An item that someone has done by hand no longer needs its builder's work."""
+        for item in self._teams.by_id[team].items:
+            if item.state == "done":
+                await self.discard_work(team, item.id)
+        if team in self._crews:
+            await self._crews[team][0].staff()
+
+    def _unlanded(self) -> str:
+        for team in self._teams.by_id.values():
+            if item := next((item for item in team.items if item.build and item.build.worktree), None):
+                return (
+                    f"item {item.id} of board {team.id} has work that has not landed. "
+                    f"Build it with :team build {team.id} {item.id}, or discard it with :team drop {team.id} {item.id}"
+                )
+        return ""
+
+
+def _refuse_beyond_rights(spec: RunSpec, items: Sequence[Item]) -> None:
+    if not spec.writes:
+        raise UsageError("A builder would have no tool that changes files.")
+    checks = (item.build for item in items if item.build and item.build.check)
+    if "shell" not in spec.tools and any(not build.users_check for build in checks):
+        raise UsageError("A check is a command, and the shell tool is off.")
+
+
+PLUGINS = (Builds,)
