@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sythoria_tui.features.checkpoints.contents import NotCovered
+from sythoria_tui.features.checkpoints.history import Chains, changes_of
 from sythoria_tui.features.checkpoints.journal import Change, Held
 from sythoria_tui.features.checkpoints.store import ShadowStore
 from sythoria_tui.workspace.editing import diff
 from sythoria_tui.workspace.files.text import NotText, reading_of
 from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.files.whole import LARGEST_FILE
 
 LARGEST_COMPARED, MOST_COMPARED = 8 << 20, 128 << 20  # bytes of one file, and of all
 _WIDE = {f"utf-{bits}-{order}" for bits in (16, 32) for order in ("le", "be")}
@@ -22,6 +24,9 @@ class Content(NamedTuple):
     data: bytes
     mode: int  # with the type's bits
     unread: str = ""  # where the data is left out for its size: what tells this version from others
+
+
+Versions = dict[str, list[tuple[Content | None, Content | None]]]
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,50 @@ def contents_of(
                 with suppress(NotCovered):
                     found[held] = Content(store.contents.unmasked(data) if held.masked else data, held.mode)
     return found
+
+
+def versions(store: ShadowStore, folder: str) -> Versions:
+    """Each file's changes, oldest first: at least one for each turn, and one for what the user took back of them."""
+    store.catch_up()
+    kept = (turn for turn in store.history.kept if turn.folder == folder and not turn.is_late)
+    chains: Chains = {}
+    for turn in sorted(kept, key=lambda turn: turn.number):
+        for change in changes_of([turn]):
+            if change.path not in turn.ignored:
+                chains.setdefault(change.path, []).append(change)
+    ends = {path: chain[-1].after for path, chain in chains.items()}
+    now = ends | store.hold(folder, (path for path, held in ends.items() if not (held and held.why)), ends, False)
+    hunks = {
+        (each.path, each.before): each.after for undo in store.history.undos if undo.amends for each in undo.changes
+    }
+    helds = [held for chain in chains.values() for change in chain for held in change.sides]
+    contents = contents_of(store, [*helds, *now.values(), *hunks.values()], LARGEST_FILE, 16 * LARGEST_FILE)
+    found: Versions = {}
+    for path, chain in chains.items():
+        spans = []
+        for change, following in zip(chain, [*(each.before for each in chain[1:]), now[path]], strict=True):
+            spans.append((contents[change.before], left := contents[last := change.after]))
+            while last != following and (path, last) in hunks:
+                last = hunks.pop((path, last))
+            spans.append((left, _less_reverted(spans[0][0], contents[last], contents[following])))
+        if spans := [(before, after) for before, after in spans if before != after]:
+            found[path] = spans
+    return found
+
+
+def _less_reverted(was: Content | None, left: Content | None, now: Content | None) -> Content | None:
+    """The version `left`, without those of its changes that are gone from the file now."""
+    if now in (was, left):
+        return now
+    back, since = (lines_of(Pair("", left, other), "latin-1") if left and other else None for other in (was, now))
+    if not (left and back and since):
+        return left
+    gone = {(each.old.start, each.old.stop, *since.new[each.new.start : each.new.stop]) for each in since.changes}
+    lines = list(back.old)
+    for each in reversed(back.changes):
+        if (each.old.start, each.old.stop, *(earlier := back.new[each.new.start : each.new.stop])) in gone:
+            lines[each.old.start : each.old.stop] = earlier
+    return Content("".join(lines).encode(back.codec), left.mode)
 
 
 def pairs_of(store: ShadowStore, changes: Sequence[Change]) -> list[Pair]:

@@ -52,9 +52,10 @@ def too_large(weights: Mapping[str, int], room: int) -> set[str]:
     left_out, pending = set(), [""]
     for folder in pending:
         entries = sorted(inside[folder], key=total.__getitem__)
-        has_outliers = not folder or sum(map(total.__getitem__, entries[:-_FEW])) <= room
+        has_few_large = sum(map(total.__getitem__, entries[:-_FEW])) <= room
+        small = total[entries[-1]] // 2 if has_few_large else total[folder] // len(entries) // 16
         for entry in entries:
-            if total[entry] <= room and (has_outliers or total[entry] * 16 * len(entries) <= total[folder]):
+            if total[entry] <= (min(room, small) if folder else room):
                 room -= total[entry]
             elif entry in weights:
                 left_out.add(entry)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from sythoria_tui.agent.call import Call
@@ -18,8 +19,7 @@ from sythoria_tui.domain.tools import FileChange, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommand, BackgroundCommands
 from sythoria_tui.features.checkpoints import applying, comparing
-from sythoria_tui.features.checkpoints.comparing import Content
-from sythoria_tui.features.checkpoints.history import changes_of
+from sythoria_tui.features.checkpoints.comparing import Versions
 from sythoria_tui.features.checkpoints.journal import Began, Hand, Left
 from sythoria_tui.features.checkpoints.snapshots import Snapshots, settle_restores
 from sythoria_tui.features.checkpoints.store import ShadowStore
@@ -27,12 +27,10 @@ from sythoria_tui.features.checkpoints.survey import holds_home
 from sythoria_tui.features.checkpoints.undoing import Undoing
 from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
 from sythoria_tui.workspace.files.paths import locate
-from sythoria_tui.workspace.files.whole import LARGEST_FILE
 from sythoria_tui.workspace.git.distrust import distrust
 
 _MOVES_IN = re.compile(r"""\bmv\s(?:[^;&|\n]{0,500}\s)?["']?(?:[/~$]|\.\./)""")
 _REFUSED_WRITE = re.compile(r"read-?only|resource busy|unable to open database", re.IGNORECASE)
-Versions = dict[str, list[tuple[Content | None, Content | None]]]
 
 
 class Checkpoints(Plugin):
@@ -66,22 +64,9 @@ class Checkpoints(Plugin):
         return self.snapshots.store.marks[run.spec.folder] if self.snapshots.store else 0
 
     async def versions(self, folder: str) -> Versions:
-        """Each file's standing changes there, oldest first, at least one for each turn that changed it. Files that git
-        ignores are left out."""
+        """Of the standing changes there, but for files that git ignores."""
         await self.undoing()
-
-        def read(store: ShadowStore) -> Versions:
-            store.catch_up()
-            kept = (turn for turn in store.history.kept if turn.folder == folder and not turn.is_late)
-            turns, found = sorted(kept, key=lambda turn: turn.number), Versions()
-            changes = [each for turn in turns for each in changes_of([turn]) if each.path not in turn.ignored]
-            helds = (held for change in changes for held in change.sides)
-            contents = comparing.contents_of(store, helds, LARGEST_FILE, 16 * LARGEST_FILE)
-            for change in changes:
-                if any(pair := (contents[change.before], contents[change.after])):
-                    found.setdefault(change.path, []).append(pair)
-            return found
-
+        read = partial(comparing.versions, folder=folder)
         return await self.snapshots.use("read the snapshots", read) if await self.snapshots.exist() else {}
 
     @asynccontextmanager

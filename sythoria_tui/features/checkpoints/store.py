@@ -111,7 +111,8 @@ class ShadowStore:
     def end_turn(self) -> None:
         """Commands that run on answer for no change from here on."""
         self._alive.stop()
-        running = [each for each in self.history.unended.values() if each.name in self._live and each.by == "command"]
+        live = (each for each in self.history.unended.values() if each.name in self._live and not each.aside)
+        running = [each for each in live if each.by == "command"]
         try:
             for began in running:
                 self._record(began)

@@ -180,8 +180,8 @@ class Survey:
             old = None
         if self._after is not None and old:
             return "" if old.held else old.why or "secret"
-        if name.lower() == ".git":
-            return "git"
+        if name.lower() in (".git", ".sythoria"):
+            return "git" if name.lower() == ".git" else "special"
         if self._after is not None and (why := self._was_elsewhere(path, stamp)):
             return why
         folder = self._tree.get(f"{path}/") if is_folder else None
@@ -213,9 +213,10 @@ class Survey:
 
     def _weigh(self, found: Findings, room: int) -> None:
         weights = {path: each[1] + coverage.PER_FILE for path, each in found.unread.items() if stat.S_ISREG(each[0])}
-        if not self._is_weighed and self._after is None and self._unheld:  # or each restart would take on more
-            held = (each for names in self._listing.values() for each in names.items() if each[1].held)
-            room -= min(room // 2, sum(seen.stamp[1] for name, seen in held if not coverage.has_source_name(name)))
+        if not self._is_weighed and any(seen.why == "large" for seen in self._unheld.values()):
+            listed = ((prefix + name, seen) for prefix, names in self._listing.items() for name, seen in names.items())
+            held = (seen for path, seen in listed if seen.held and path not in weights and self.is_ignored(path))
+            room -= min(room // 2, sum(seen.stamp[1] for seen in held))  # or each restart would take on more
         if sum(weights.values()) <= room:
             return
         source, tracked, data = dict[str, int](), dict[str, int](), dict[str, int]()

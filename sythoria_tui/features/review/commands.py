@@ -37,8 +37,11 @@ async def _show(session: Host, subject: Subject, if_none: str) -> None:
 
 
 async def _diff(session: Host, text: str) -> None:
-    back = number_of_turns(text) if text else 0
-    await _show(session, _within(session, Subject(number=back)), "No files were changed.")
+    if len(words := text.split()) == 2:
+        subject = Subject("item", team=words[0], item=words[1])
+    else:
+        subject = _within(session, Subject(number=number_of_turns(text) if text else 0))
+    await _show(session, subject, "No files were changed.")
 
 
 async def _worktree_diff(session: Host, _: str) -> None:
@@ -116,6 +119,6 @@ def _put_back(store: ShadowStore, place: Place, compared: Compared, hunk: str) -
 
 
 COMMANDS = (
-    Command("diff", "[N]", "Review what the last N turns changed, or all of them", _diff, recent_turns),
+    Command("diff", "[N|TEAM ITEM]", "Review what the last N turns changed, or all of them", _diff, recent_turns),
     Command("worktree diff", "", "Review the pending changes", _worktree_diff),
 )

@@ -19,6 +19,12 @@ async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> boo
             await open_review(app, Subject("last", int("".join(number) or 0)))
         case ["diff", team, item] if team in main.board.teams:
             await open_review(app, Subject("item", team=team, item=item))
+        case ["undo"]:
+            await _go_back(app, 0, False)
+        case ["rewind", *_] if asked := re.fullmatch(r"([1-9][0-9]{0,8})? ?(files|both)?", " ".join(words[1:]).lower()):
+            await _go_back(app, int(asked[1] or 1), asked[2] != "files")
+        case ["rewind", "files" | "both", number] if re.fullmatch(r"[1-9][0-9]{0,8}", number):
+            await _go_back(app, int(number), words[1] == "both")
         case ["worktree", "diff"]:
             await open_review(app, Subject("worktree"))
         case ["task", "show", name] if len(runs := [run for run in main.tasks.runs if run.startswith(name)]) == 1:
@@ -33,6 +39,12 @@ async def open_for_command(app: Host, main: MainScreen, words: list[str]) -> boo
         case _:
             return False
     return True
+
+
+async def _go_back(app: Host, back: int, with_chat: bool) -> None:
+    from sythoria_tui.ui.screens.undo import go_back
+
+    await go_back(app, back, with_chat)
 
 
 async def open_review(app: Host, subject: Subject) -> None:

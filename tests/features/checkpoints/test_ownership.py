@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from sythoria_tui.features.checkpoints import all_stores
+from sythoria_tui.features.checkpoints import all_stores, applying
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from tests.support.model_server import script
 from tests.support.repositories import LINES, Checkout, edited
@@ -204,3 +204,20 @@ async def test_an_undo_after_an_apply_reaches_the_new_worktree_and_leaves_nothin
         for text in ("Build.", ":worktree apply", "Explain.", ":undo"):
             await chat.send(text)
         assert "a" not in Checkout(chat.session.engine.session.chat.folder).files() and not chat.status.pending
+
+
+async def test_an_apply_that_was_not_yet_on_record_at_a_kill_is_what_undo_takes_back(project, server, monkeypatch):
+    def dies(*_):
+        raise OSError("killed")
+
+    user = Checkout.new(project, {})
+    server.respond = script(shell("touch first"), "Done.", shell("touch second"))
+    async with chatting(project, server.settings(yes=True)) as chat:
+        for text in ("One.", ":worktree on", "Two."):
+            await chat.send(text)
+        with monkeypatch.context() as patch:
+            patch.setattr(applying, "finish", dies)
+            await chat.refused(":worktree apply")
+    async with chatting(project, server.settings(), "latest") as chat:
+        await chat.send(":undo")
+    assert user.files().keys() == {"app.py", "first"}

@@ -204,3 +204,19 @@ async def test_a_part_of_a_worktree_is_applied_and_the_rest_goes_on(reviewing, p
         await chat.send(":worktree apply")
         assert user.read("notes.txt") == edited(5, 6, 25) and user.read("later") == "x"
     assert user.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+async def test_a_commit_holds_only_what_the_review_still_shows(reviewing, home, by_hand):
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    async with reviewing({"notes.txt": LINES}) as review:
+        await review.turn({"notes.txt": edited(5, 20), "stray": "x"})
+        if by_hand:
+            review.files.write({"notes.txt": edited(5, 30), "stray": None})
+        else:
+            await review.take_back("notes.txt", 1)
+            await review.take_back("stray")
+        await review.turn({"notes.txt": edited(12, text=review.files.read("notes.txt"))})
+        await review.chat.send(":commit Keep a part")
+        assert review.files.git("show", "HEAD:notes.txt") + "\n" == edited(5, 12)
+        assert "stray" not in review.files.git("ls-files")
