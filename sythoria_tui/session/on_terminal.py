@@ -20,6 +20,8 @@ from contextlib import suppress
 _REPLAYED = 1 << 16  # bytes of what it printed before it needed the terminal
 _RESIZE_SECONDS = 0.2
 _WATCH_SECONDS = 0.05
+# Python ignores the first two, and tmux or nohup may have started us with the others ignored.
+_NEVER_IGNORED = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTIN, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
 _LINE_BY_LINE = termios.ICANON | termios.ECHO
 _SHORT_ESCAPE = re.compile(rb"\x1b(?:[()][0-9AB]|[=>78M])|[\x0e\x0f]")  # the engine takes out the longer ones
 _OTHER_SCREEN = re.compile(rb"\x1b\[\?(?:1049|1047|47)([hl])")
@@ -29,7 +31,7 @@ _UNFINISHED = re.compile(rb"\x1b(?:[()]|\[(?:\?\d{0,4})?)?\Z")
 def _lead(program: list[str], asking: int) -> int:
     """Does for the command what a shell does for a job, and writes to `asking` when it needs the terminal."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])  # so a background job may change the settings
-    job = os.posix_spawnp(program[0], program, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    job = os.posix_spawnp(program[0], program, os.environ, setpgroup=0, setsigdef=_NEVER_IGNORED)
 
     def bring_forward() -> None:
         with suppress(OSError):  # it has just ended

@@ -53,7 +53,9 @@ def test_a_first_message_is_sent_and_the_last_line_says_how_to_resume(project, s
         terminal.sees("Done.")
 
 
-def test_a_command_gets_the_terminal_only_when_it_needs_it(project, server):
+def test_a_command_gets_the_terminal_only_when_it_needs_it(project, server, request):
+    before = signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # as tmux starts a program
+    request.addfinalizer(lambda: signal.signal(signal.SIGTTIN, before))
     with PtyApp(project, server.flags()) as terminal:
         terminal.sees("128.0k")
         terminal.type("!echo $((6 * 7))nd\r")

@@ -62,7 +62,7 @@ class ReviewScreen(Page):
         key("left,left_curly_bracket", "file(-1)"),
         key("A", "apply_file", "apply file"),
         key("d", "finish(':worktree discard')", "discard all"),
-        key("f1,question_mark", "help", "keys"),
+        key("question_mark", "help", "keys", "?"),
     ]
 
     def __init__(self, conversation: str, subject: Subject) -> None:
