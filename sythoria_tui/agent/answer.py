@@ -124,13 +124,13 @@ async def _answer(run: Run, model: ReadyModel, request: Request) -> tuple[Assist
     try:
         completion = await _stream(run, model, request)
     except asyncio.CancelledError:
-        _count_unreported(run)
+        _count_unreported(run, model)
         if run.activity.text:
             await run.transcript.append(_message(run, model, stop="cancelled"))
         raise
     except Exception:
         if run.activity.text:
-            _count_unreported(run)
+            _count_unreported(run, model)
             await run.transcript.append(NoteToUser(text=run.without_keys(run.activity.text), level="fragment"))
         raise
     else:
@@ -184,7 +184,7 @@ async def _stream(run: Run, model: ReadyModel, request: Request) -> Completion:
 def _start_over(run: Run, model: ReadyModel, wait: Retrying) -> None:
     """The half answer is taken back, but it was paid for."""
     if run.activity.text or run.activity.reasoning:
-        _count_unreported(run)
+        _count_unreported(run, model)
     run.activity.void_stream()
     run.services.spending.allow_request(model)
     _log.info("Run %s tries again in %.1f s: %s", run.id, wait.seconds, wait.reason)
@@ -198,16 +198,18 @@ def _count(run: Run, model: ReadyModel, completion: Completion) -> None:
         run.engine.tokens = usage.input + usage.output or run.engine.tokens
         run.spend(usage)
     if not usage or not usage.input + usage.output:
-        _count_unreported(run, completion.calls)
+        _count_unreported(run, model, completion.calls)
     if not usage or usage.cost is None:
         run.services.spending.answered_without_cost(model)
 
 
-def _count_unreported(run: Run, calls: Sequence[ToolCall] = ()) -> None:
+def _count_unreported(run: Run, model: ReadyModel, calls: Sequence[ToolCall] = ()) -> None:
     """Our own count stands in for the budget's sake, and stays out of the totals, which are the provider's."""
     written = len(run.activity.text) + len(run.activity.reasoning) + sum(len(call.arguments) for call in calls)
     sent = run.transcript.last_sent
-    run.services.spending.add(Usage(sent.tokens if sent else 0, written // _CHARACTERS_PER_TOKEN))
+    usage = Usage(sent.tokens if sent else 0, written // _CHARACTERS_PER_TOKEN)
+    least = usage.input * model.prices.cached + usage.output * model.prices.input if model.prices else None
+    run.services.spending.add(replace(usage, cost=least))
 
 
 def _message(run: Run, model: ReadyModel, stop: str) -> AssistantMessage:

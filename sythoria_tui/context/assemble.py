@@ -198,7 +198,9 @@ def _cap_fresh(draft: Draft) -> None:
             most = max(budget.window.tokens // 10, _PAGE if result.shape == "file" else 0)
             beside = budget.cost(result.addendum) + math.ceil(item.image_tokens * budget.ratio)
             weight = draft.weight([item])
-            if weight > with_slack(most) + beside or (weight > most + beside and not _could_fit(draft, [item])):
+            if weight > with_slack(most, result.shape == "file") + beside or (
+                weight > most + beside and not _could_fit(draft, [item])
+            ):
                 digest = min(most, max(budget.window.tokens // 15, _AMPLE_DIGEST))
                 draft.cap([item], (digest if result.shape == "output" else most) + beside)
     results = draft.fresh_results()
@@ -206,7 +208,7 @@ def _cap_fresh(draft: Draft) -> None:
     if reads or any(item.image_tokens for item in results):
         free = draft.room - draft.used + draft.weight(results)
         room = max(room, min(max(free, draft.share(_FRESH_PAGE)) + draft.result_room, _PAGE))
-    if draft.weight(results) > with_slack(room) or not _could_fit(draft, results):
+    if draft.weight(results) > with_slack(room, reads) or not _could_fit(draft, results):
         draft.squeeze(results, room)
     said = [
         item for item in draft.since(draft.view.fresh_from) if not isinstance(item.entry, ToolResult | AssistantMessage)

@@ -15,7 +15,7 @@ _RECENT_SHARE = 0.05  # of the room: tool output this recent is not trimmed
 _HELD_SHARE = 0.55  # above what :pin and :keep accept, so that only a much smaller window makes them give way
 _RECENT_STEPS = 4  # what was read in these is likely what the model is working on
 _SMALLEST_ECHO = 40
-_LEAST_SAVED, _MOST_SPARED = 300, 1500
+_SLACK, _SLACK_OF_A_READ = 400, 1500  # the rest of a file is wanted far more often than the middle of an output
 QUOTE_FRAMING = 8
 
 
@@ -190,9 +190,9 @@ class Draft:
             self.view.apply(clip)
 
 
-def with_slack(most: int) -> int:
+def with_slack(most: int, is_read: bool) -> int:
     """What may be sent whole beside a cap of `most`. Getting a cut back takes a request, so a small one is a loss."""
-    return most + max(min(most // 2, _MOST_SPARED), _LEAST_SAVED)
+    return most + (_SLACK_OF_A_READ if is_read else _SLACK)
 
 
 def _is_read(item: Item) -> bool:

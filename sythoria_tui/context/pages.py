@@ -8,7 +8,7 @@ from sythoria_tui.domain.text import page_note
 from sythoria_tui.workspace.signatures.symbols import OUTLINE, outline_note
 
 _PAGE_NOTE = re.compile(r"\[Lines? \d+.* of (\d+).*\]")
-_OUTLINE_SHARE = 0.4
+_OUTLINE_CHARACTERS = 1.2  # for each token of the room, which comes to about two fifths of it
 
 
 class Page:
@@ -33,7 +33,7 @@ class Page:
             kept = self._kept(size)
             last = self._first + kept.count("\n") - 1
             is_far_from_the_end = self._total - last > (last - self._first) // 2
-            outline = outline_note(self._outline, last, int(size * _OUTLINE_SHARE)) if is_far_from_the_end else ""
+            outline = outline_note(self._outline, last, int(room * _OUTLINE_CHARACTERS)) if is_far_from_the_end else ""
             return kept + "\n".join(filter(None, [*self._notes, outline, page_note(self._first, last, self._total)]))
 
         size = largest(page, len(self._body), room, cost)

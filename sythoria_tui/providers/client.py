@@ -10,7 +10,18 @@ import msgspec
 from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, SythoriaError, Transient
-from sythoria_tui.domain.model import Chunk, Completion, ModelInfo, Opaque, Prices, Request, Retrying, TextDelta, Window
+from sythoria_tui.domain.model import (
+    Chunk,
+    Completion,
+    ModelInfo,
+    Opaque,
+    Prices,
+    Request,
+    Retrying,
+    TextDelta,
+    Usage,
+    Window,
+)
 from sythoria_tui.providers import catalog, history, prices
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.failures import Refusal, explain, reason_given
@@ -74,7 +85,7 @@ class HttpProvider:
             except Refusal as refusal:
                 if refusal.is_of_policy:
                     detail = " ".join(map(self._transport.quote, (refusal.message, refusal.explanation)))
-                    yield Completion(stop="refused", detail=detail.strip())
+                    yield Completion(stop="refused", detail=detail.strip(), usage=Usage(cost=0))
                     return
                 error, said = await self._explained(refusal, sent), reason_given(refusal, self._transport.quote)
                 if isinstance(last, TextDelta):

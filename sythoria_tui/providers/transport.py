@@ -234,10 +234,12 @@ class Transport:
         address, detail = self.endpoint.address, self.quote(str(error)) or type(error).__name__
         lasts = self._may_be_an_outage
         if "certificate" in detail.lower() and isinstance(error, httpx.ConnectError):  # each system has its own words
-            return ProviderError(
+            message = (
                 f"The certificate of {address} is not trusted: {detail}. "
                 "Add its authority's to the system's certificates, or point SSL_CERT_FILE at it."
             )
+            # One that was trusted before means a sign-in page on the way, as on a hotel's network.
+            return Transient(message, "certificate not trusted", retries=0, lasts=lasts, unreachable=True)
         if "[SSL" in detail and isinstance(error, httpx.ConnectError) and not lasts:
             return ProviderError(f"{address} does not speak TLS: {detail}. Try http:// in the base URL.")
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):

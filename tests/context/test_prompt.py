@@ -1,3 +1,4 @@
+import json
 from datetime import date
 
 import pytest
@@ -9,6 +10,7 @@ from sythoria_tui.domain.model import ModelChoice
 from sythoria_tui.domain.records import RunSpec
 from sythoria_tui.workspace.signatures.project_context import ProjectContext
 from tests.support.repositories import Checkout
+from tests.support.sessions import chatting
 
 
 def prompt(folder, skills="", **fields):
@@ -69,3 +71,22 @@ def test_a_builder_spends_a_small_budget_on_the_projects_instructions(tmp_path):
     builder = PromptBuilder(ProjectContext(root=tmp_path, instructions=(Attachment("AGENTS.md", rules),)))
     assert rules.strip() in builder.build(250) and count(builder.build(250)) <= 250
     assert rules.strip() in builder.build(1000) and "Keep going" in builder.build(1000)
+
+
+async def test_with_everything_on_it_and_the_tools_stay_within_1600_tokens(project, server):
+    for name in (".venv/pyvenv.cfg", ".venv/bin/python", "node_modules/.bin/jest", ".claude/skills/pdf/SKILL.md"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("---\nname: pdf\ndescription: Reads them\n---\nRead it.\n")
+
+    async def answer(_):
+        return None
+
+    async with chatting(project, server.settings(auto=True, user_setup=True, until="true")) as chat:
+        chat.attend(ask=answer)
+        await chat.send(":team start Crew || Ann | Look.")
+        await chat.send("Hi.")
+    body = next(seen.body for seen in reversed(server.requests) if "edit_file" in seen.defined)
+    tools = json.dumps(body["tools"], separators=(",", ":"))
+    assert all(f'"name":"{name}"' in tools for name in ("team", "skill", "ask_user", "blocked"))
+    total = count(tools + body["messages"][0]["content"].replace(str(project), "/home/user/code/project"))
+    assert total <= 1600
