@@ -118,10 +118,10 @@ async def test_a_key_commits_what_is_left(project, server):
     async with reviewing(project, server) as user:
         git("config", "user.name", "Test")
         git("config", "user.email", "test@example.com")
-        user.press("c", *"Mend the notes", "enter")
+        user.press("x", "c", *"Mend the notes", "enter")
         await user.until(lambda: "Mend the notes" in git("log", "-1"))
         await user.idle()
-    assert "+second change" in git("show")
+    assert "+second change" in git("show") and "first change" not in git("show")
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from sythoria_tui.domain.review import ChangedFile, Hunk
 from sythoria_tui.domain.text import counted, one_line, visible_controls
 from sythoria_tui.ui.chat.blocks import Block
-from sythoria_tui.ui.chat.diff import diff_parts, read_diff
+from sythoria_tui.ui.chat.diff import Stretch, diff_parts, read_diff
 from sythoria_tui.ui.chat.lines import Line, Part, Spans, cells, clipped
 from sythoria_tui.ui.chat.parts import GAP, plain_parts
 
 _HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 _PIECE_LINES = 20
+_PIECE_CHARACTERS = 8000  # longer lines, such as a minified file's, are cut into parts and get no colours
 _ROOM_FOR_COUNTS = 28  # columns
 _SIGNS = {
     "added": ("A", "success"),
@@ -60,9 +61,12 @@ class _Piece(Struct, frozen=True):
     digits: int
     coloured: bool = False
 
+    def stretches(self) -> Iterator[Stretch]:
+        rows = read_diff(self.text, self.file, self.digits)
+        return (replace(stretch, coloured=self.coloured) for stretch in diff_parts(rows))
+
     def lines(self, width: int) -> Iterator[Line]:
-        for stretch in diff_parts(read_diff(self.text, self.file, self.digits)):
-            yield from replace(stretch, coloured=self.coloured).lines(width)
+        return (line for stretch in self.stretches() for line in stretch.lines(width))
 
 
 class _Title(Struct, frozen=True):
@@ -133,7 +137,7 @@ class HunkBlock(Block):
             parts += plain_parts(file.note or "No lines have changed.", "muted")
         return [*parts, *self._pieces(found, body)] if found else parts
 
-    def _pieces(self, header: re.Match[str], body: str) -> Iterator[_Piece]:
+    def _pieces(self, header: re.Match[str], body: str) -> Iterator[Part]:
         old, new = int(header[1]), int(header[3])
         digits = max(3, len(str(max(old + int(header[2] or 1), new + int(header[4] or 1)))) + 1)
         if body.count("\r\n") >= body.count("\n") - 2 * body.count("\n\\"):  # otherwise the endings are what changed
@@ -143,7 +147,8 @@ class HunkBlock(Block):
             text = "\n" + "\n".join(rows[start : start + _PIECE_LINES])
             same = text.count("\n ")
             gone, come = same + text.count("\n-"), same + text.count("\n+")
-            yield _Piece(f"@@ -{old},{gone} +{new},{come} @@{text}\n", self.file.path, digits)
+            piece = _Piece(f"@@ -{old},{gone} +{new},{come} @@{text}\n", self.file.path, digits)
+            yield from [piece] if len(text) <= _PIECE_CHARACTERS else piece.stretches()
             old, new = old + gone, new + come
 
 

@@ -27,6 +27,7 @@ from sythoria_tui.ui.screens.page import Page
 
 _LOOK_AGAIN = 1.5  # seconds between two looks at the files, and at least ten times what one takes
 _KEYS_WAIT = 2  # seconds for which later keys wait for a take-back, so that they act on what follows it
+_ROOM_FOR_FILES = 60  # columns
 _UNSENT: defaultdict[tuple[str, Subject], dict[str, Comment]] = defaultdict(dict)  # they outlast the screen
 
 
@@ -92,6 +93,9 @@ class ReviewScreen(Page):
 
     def on_unmount(self) -> None:
         self.app.link.listeners.remove(self._hear)
+
+    def on_resize(self) -> None:
+        self.query_one("#files").display = self.size.width >= _ROOM_FOR_FILES
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("close", "help"):
