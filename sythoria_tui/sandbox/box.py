@@ -131,7 +131,7 @@ class Sandbox:
         place, more = confined.place, [] if confined.is_probe else self._writable
         bounds = self._bounds_of(place, parts)
         found = (survey := bounds.survey(place.deny)).take()
-        self._watches.append(watch := Watch(confined, place.root, survey, found.steering, notes))
+        self._watches.append(watch := Watch(confined, place.root, survey, found.steering, found.unwritable, notes))
         stack.callback(self._end, watch)
         namespace, linked = self._mounted(bounds, place, parts, stack)
         environment = _environment(launch, place, bounds, parts.scratch, TMP in (place.root, *more))

@@ -19,7 +19,7 @@ from sythoria_tui.folders import data_folder
 from sythoria_tui.sandbox.namespace import Mounts, Namespace, shared
 from sythoria_tui.workspace.files.layers import is_opaque, is_whiteout
 from sythoria_tui.workspace.merging.scratch import delete
-from sythoria_tui.workspace.scanner import Scanner, Stamp
+from sythoria_tui.workspace.scanner import Scanner, Stamp, Tree
 
 _MOST_READ_ONLY = 100
 _MOST_COPIED, _MOST_BYTES_COPIED = 1000, 32 << 20
@@ -43,29 +43,31 @@ class HardLinks:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
         self._listed: dict[str, tuple[Mapping[str, Stamp], _Links]] = {}
+        self._own: tuple[Tree, frozenset[str], list[str]] = {}, frozenset(), []  # its folders, and what gave them
         self._searched: dict[str, _Searched] = {}
         self.has_overlays = True
 
     def guard(self, remade: Sequence[str], read_only: Collection[Path]) -> Linked:
         """Makes the copies, and gives what is left to mount."""
-        files = [*map(Path, _shared_with_outside(self._among_own_files({f"{path}/" for path in read_only})))]
+        files = [*map(Path, _shared_with_outside(self._among_own_files(frozenset(f"{path}/" for path in read_only))))]
         if len(files) > _MOST_READ_ONLY:  # as in a project that `cp -al` made
             files = [path for path in files if not _unlink_from_others(path)]
         return Linked(files, [Path(path) for path in remade if Path(path) not in read_only and self._has_many(path)])
 
-    def _among_own_files(self, skipped: set[str]) -> _Links:
-        found, listed, top = _Links(), {}, f"{self._scanner.root}/"
-        for prefix, folder in self._scanner.scan().items():
-            if folder.remade or folder.unread or (start := top + prefix) in skipped:
-                skipped.update(f"{top}{prefix}{name}/" for name in folder.folders)
+    def _among_own_files(self, skipped: frozenset[str]) -> _Links:
+        found, top, scanner = _Links(), f"{self._scanner.root}/", self._scanner
+        if (tree := scanner.scan()) is not self._own[0] or skipped != self._own[1]:
+            self._own = tree, skipped, [*_own_folders(tree, top, set(skipped))]
+            self._listed = {prefix: self._listed[prefix] for prefix in self._own[2] if prefix in self._listed}
+        for prefix in self._own[2]:
+            try:
+                stamps = scanner.stamps(prefix)
+            except OSError:
                 continue
-            with suppress(OSError):
-                stamps, known = self._scanner.stamps(prefix), self._listed.get(prefix)
-                if not known or known[0] is not stamps:
-                    known = stamps, _links(start + name for name in folder.files if f"{start}{name}/" not in skipped)
-                listed[prefix] = known
-                found |= known[1]
-        self._listed = listed
+            if not (known := self._listed.get(prefix)) or known[0] is not stamps:
+                known = self._listed[prefix] = stamps, _links(top + prefix + name for name in tree[prefix].files)
+            if known[1]:
+                found |= {path: status for path, status in known[1].items() if f"{path}/" not in skipped}
         return found
 
     def _has_many(self, folder: str) -> bool:
@@ -142,6 +144,14 @@ def _put(source: Path, target: Path) -> None:
     except OSError:
         if source.is_symlink() or source.is_file():
             shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _own_folders(tree: Tree, top: str, skipped: set[str]) -> Iterator[str]:
+    for prefix, folder in tree.items():
+        if folder.remade or folder.unread or top + prefix in skipped:
+            skipped.update(f"{top}{prefix}{name}/" for name in folder.folders)
+        else:
+            yield prefix
 
 
 def _files_under(top: str) -> Iterator[str]:

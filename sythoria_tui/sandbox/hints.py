@@ -23,7 +23,7 @@ _MOST_NAMED = 3
 _CAUSES = (
     (
         _UNWRITABLE,
-        "only the project and new paths in /tmp can be written, and not .git or protected files",
+        "only the project and new paths in /tmp can be written, but not .git, protected files or data beyond undo",
     ),
     (_REMOVAL.pattern, _MOUNT_POINT),
     (

@@ -88,7 +88,7 @@ def _enter(user: int, mounts: int, folder: str, overlays: list[str], program: li
     _call("setns", mounts, _NEW_MOUNTS)
     os.close(user)
     os.close(mounts)
-    for overlay in overlays:
+    for overlay in (each for each in overlays if os.path.realpath(each) == each):
         try:  # it forgets what it has cached of its layers, which may have been changed from outside
             _mount("overlay", overlay, _REMOUNT)
         except OSError:

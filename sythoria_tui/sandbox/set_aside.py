@@ -6,8 +6,10 @@ Only a path that exists can be made read-only, and a placeholder would be a phan
 import os
 import shutil
 import tempfile
+import time
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sythoria_tui.domain.text import one_line
@@ -16,6 +18,8 @@ from sythoria_tui.sandbox.runnable import git_settings, runnable_parts
 from sythoria_tui.sandbox.survey import Steering, Survey
 from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.git.runner import Git, GitError
+
+_TICK = 10_000_000  # nanoseconds by which the clock that stamps files may lag
 
 
 @dataclass(eq=False)
@@ -26,13 +30,22 @@ class Watch:
     root: Path
     survey: Survey
     known: dict[Steering, str]
+    unwritable: Collection[str]
     notes: list[str]
     alone: bool = True  # nobody else has had a turn to make such a file
+    began: int = field(default_factory=lambda: time.time_ns() - _TICK)
 
     def check(self) -> None:
-        now = self.survey.take().steering
+        now = (found := self.survey.take()).steering
+        if denied := sorted(
+            os.path.relpath(path, self.root) for path in {*found.unwritable}.difference(self.unwritable)
+        ):
+            self.notes.append(
+                f"An Edit rule of the user's denies the new {one_line(', '.join(denied), 200)}. Tell them."
+            )
+        self.unwritable = found.unwritable
         new = sorted(Path(path) for entry, path in now.items() if entry not in self.known and os.path.lexists(path))
-        for part in (part for path in new for part in runnable_parts(path, self.root) if not self._came_by_git(part)):
+        for part in (part for path in new for part in runnable_parts(path, self.root) if self._may_be_ours(path, part)):
             name = one_line(os.path.relpath(part, self.root), 200)
             if not self.alone:
                 self.notes.append(f"{name} appeared while this ran. If the user did not make it, they should look.")
@@ -43,6 +56,14 @@ class Watch:
                 os.symlink(entry.link, path)
                 self.notes.append(f"The sandbox put the link {one_line(os.path.relpath(path, self.root), 200)} back.")
         self.known = self.known if self.alone else now
+
+    def _may_be_ours(self, entry: Path, part: Path) -> bool:
+        """Not if it is older than the command, as in a repository that the user has moved here."""
+        with suppress(FileNotFoundError):
+            return max(entry.lstat().st_ctime_ns, part.lstat().st_ctime_ns) >= self.began and not self._came_by_git(
+                part
+            )
+        return False
 
     def _came_by_git(self, path: Path) -> bool:
         """A clone, a pull or a switch brought it. Commands cannot write the project's own index."""

@@ -1,7 +1,7 @@
 """What stays as it is inside the project: data that no undo covers, hard links, and what the user's rules deny."""
 
 import os
-import sys
+import shutil
 from contextlib import closing
 
 import pytest
@@ -17,7 +17,7 @@ from sythoria_tui.workspace.environment import Environment
 from tests.sandbox.test_box import commit, put
 from tests.support.sessions import until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")
 
 
 @pytest.fixture
@@ -96,11 +96,14 @@ async def test_deny_rules_bind_commands_inside_and_outside_the_project(project, 
     put(home / "notes/a.txt", "in the open")
     deny = DenyRules(
         lambda path: private in path.parents or path.suffix == ".diary",
-        lambda path: migrations in path.parents,
+        lambda path: migrations in path.parents or path.suffix == ".lock",
         (private, home / "notes", migrations),
     )
-    said = await run("grep -r . ~; echo x >db/migrations/1.sql; touch db/migrations/2.sql; mv db d", inside(deny=deny))
+    said = await run(
+        "grep -r . ~; echo x >db/migrations/1.sql; touch db/migrations/2.sql; mv db d; : >a.lock", inside(deny=deny)
+    )
     assert "made-up" not in said and "in the open" in said and "because an Edit rule" in said
+    assert "denies the new a.lock" in said
     assert [(path.name, path.read_text()) for path in migrations.iterdir()] == [("1.sql", "")]
 
 

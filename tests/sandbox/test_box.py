@@ -22,7 +22,7 @@ from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
 from tests.tools.test_shell import PYTHON, until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nmade-up\n"
 
 
@@ -158,6 +158,7 @@ async def test_a_new_file_is_set_aside_only_if_it_could_run_something_and_no_pha
 async def test_the_users_clone_and_switch_during_a_command_stay_whole(sandbox, project, home):
     put(home / "template/hooks/pre-commit", "#!/bin/sh\n")
     put(home / ".gitconfig", "[init]\ntemplateDir = ~/template\n")
+    put(home / "old/.git/hooks/pre-push", "mine")
     commit(project)
     git(project, "switch", "-qc", "tools")
     put(project / ".mcp.json", "{}")
@@ -167,6 +168,7 @@ async def test_the_users_clone_and_switch_during_a_command_stay_whole(sandbox, p
     await until((project / "up").exists)
     git(project, "switch", "-q", "tools")
     git(project, "clone", "-q", ".", "vendor/lib")
+    (home / "old").rename(project / "old")
     await waiting.stop()
     assert waiting.result().text == "[Stopped before it ended.]"
     assert all(

@@ -242,7 +242,7 @@ class Brought:
             (self._store / path).unlink(missing_ok=True)
             shutil.copy2(source, self._store / path, follow_symlinks=False)
 
-    def hide_removed(self) -> None:
+    def conclude(self) -> None:
         """After the plan has been carried out. The worktree may go on, where only a part was applied."""
         record = self.record
         with suppress(OSError):

@@ -105,7 +105,7 @@ class Worktree:
                 self._record.transaction.carry_out(planned, "apply the worktree", commit)
                 applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))
                 self.remarks = brought.remarks()
-                brought.hide_removed()
+                brought.conclude()
             delete(self._record.transaction.staging) if only else _finish(self._record)
 
         try:
@@ -246,7 +246,7 @@ def _settle(owner: str) -> tuple[Record | None, str]:
         record = load(home) or record
     if not record.tree.is_dir():
         return None, removal.remove_remains(record)
-    for leftover in (*home.glob("scratch-*"), *home.glob("*.lock")):
+    for leftover in (*home.glob("scratch-*"), *home.glob("mounts-*"), *home.glob("*.lock")):
         delete(leftover)
     return record, _cut_off(record) or notice
 
