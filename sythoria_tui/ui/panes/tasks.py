@@ -27,6 +27,7 @@ class TaskList(Rows[str]):
 
     BINDINGS = [
         key("enter", "choose", "open"),
+        key("d", "review", "review"),
         key("c", "cancel", "cancel"),
         key("m", "message", "message"),
         key("r", "resume", "resume"),
@@ -84,12 +85,17 @@ class TaskList(Rows[str]):
         self.invalidate()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "review":
+            return self.cursor is not None and self.runs[self.cursor].kind == "job"
         if action in ("message", "resume"):
             return self.cursor is not None and self.runs[self.cursor].is_agent
         return action not in ("choose", "cancel") or self.cursor is not None
 
     async def action_choose(self) -> None:
         await self.app.open_view("run", self.cursor or "")
+
+    async def action_review(self) -> None:
+        await self.app.open_view("review", self.cursor or "")
 
     def action_cancel(self) -> None:
         self.cancel_run(self.cursor or "")

@@ -23,9 +23,10 @@ KEYS = {
         ("Tab", "Complete a command, an id or an @path; else go to the next pane"),
         ("Up, Down; Ctrl+R", "Earlier input; search it"),
         ("F2; Ctrl+X", "Unfold a long paste; edit the draft in $EDITOR"),
+        ("F3; F4", "After a turn: review its changes; allow its changes to the tests"),
         ("PgUp, PgDn", "Scroll the chat"),
         ("Ctrl+F; Alt+W", "Search the chat; copy the last answer"),
-        ("@path; !command", "Attach files; run a command and add its output"),
+        ("@path, @path:10-20; !command", "Attach files, or some lines; run a command and add its output"),
     ],
     "Editing, as in the shell": [
         ("Ctrl+A, Ctrl+E", "Go to the start, or the end, of the line"),
@@ -45,6 +46,7 @@ KEYS = {
     "Task list": [
         ("Enter", "Open the live transcript or a command's output, or switch to a side job"),
         ("c; m; r; n", "Cancel it; message it; resume it; start a new task"),
+        ("d", "Switch to a side job, and review its changes"),
     ],
     "Team board": [
         ("a; Space", "Add an item; complete it"),
@@ -65,7 +67,7 @@ KEYS = {
     "Consent": [
         ("Left, Right; Enter", "Choose an answer; give it. Letters and digits always go to the draft"),
         ("Alt+Y; Alt+S; Alt+A", "From any pane: allow once; for this session; always"),
-        ("Alt+U; Alt+N", "Turn auto on; deny"),
+        ("Alt+U; Alt+R; Alt+N", "Turn auto on; allow package registries; deny"),
         ("Up, Down; Tab; Esc", "Scroll; move between the draft and the question; deny and stop"),
     ],
 }

@@ -53,6 +53,15 @@ async def open_review(app: Host, subject: Subject) -> None:
     await app.show(ReviewScreen(app.link.state.conversation, subject))
 
 
+async def _review_job(app: Host, job: str) -> None:
+    """It switches to the job, which then also gets the comments."""
+    app.main.action_leave_pane()
+    if app.link.state.conversation != job:
+        await app.link.command(f":resume {job}")
+    if app.link.state.conversation == job:
+        await open_review(app, Subject())
+
+
 async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None:
     match view:
         case "help":
@@ -79,9 +88,9 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             if target in main.tasks.runs:
                 await app.show(ChildScreen(target, main.tasks))
         case "diff":
-            await open_review(app, Subject("turn", int(target.removeprefix("turn:"))))
+            await open_review(app, Subject("turn", int(target[5:])) if target.startswith("turn:") else Subject())
         case "review":
-            await open_review(app, Subject())
+            app.attempt(_review_job(app, target) if target else open_review(app, Subject()))
         case "rewind":
             from sythoria_tui.ui.screens.rewind import Rewind
 
