@@ -154,3 +154,57 @@ async def start_team(user, server, docs_may_end):
     docs_may_end.set()
     await user.sees("✓ Docs", "Done 1")
     user.press("down", "down")
+
+
+async def visit_board(folder, capture):
+    """A second conversation, whose board is at work."""
+    project = folder / "shop"
+    project.mkdir()
+    (project / "orders.py").write_text("ORDERS = []\n")
+    commit_all(project)
+    with ModelServer(board_model()) as server:
+        settings = server.settings(model="demo-model", yes=True)
+        async with using(project, settings, WIDE) as user:
+            await user.does(":rename Order exports")
+            user.send("Add CSV, JSON and PDF exports for orders, a command line for them, and docs.")
+            await user.sees("2 of 6 done", "1 blocked", "Run sh test_pdf.sh", "✗ check failed · 1 file +41")
+            user.press("ctrl+g")
+            await user.pilot.pause(0.15)
+            await capture("board", user)
+            user.press("f")
+            await user.sees("t1 · 2 of 6 done")
+            await capture("board-columns", user)
+
+
+def board_model():
+    def module(name, lines):
+        return calls("write_file", path=f"{name}.py", content="pass\n" * lines)
+
+    def wanted(title, name, *after):
+        return {"title": title, "prompt": f"Write {name}.", "check": f"test -s {name}.py", "after": after}
+
+    csv, json, pdf, command = (
+        "Export orders as CSV",
+        "Export orders as JSON",
+        "Export an invoice as PDF",
+        "Add the export command",
+    )
+    items = [
+        wanted(csv, "to_csv"),
+        wanted(json, "to_json"),
+        wanted(pdf, "to_pdf") | {"check": "test -s fonts.py"},
+        wanted("Upload exports to the archive", "upload"),
+        wanted(command, "export", csv, json, pdf),
+        {"title": "Document the exports", "prompt": "Write docs.", "after": [command]},
+    ]
+    plan = "The three formats share no code, so I will have them built side by side. The command and its docs follow."
+    slow_test = calls("shell", command="sh test_pdf.sh")
+    return by_prompt(
+        {
+            "Add CSV": script(Answer(plan, [("build", {"items": items})])),
+            "to_csv": script(module("to_csv", 38)),
+            "to_json": script(module("to_json", 24)),
+            "to_pdf": script(calls("write_file", path="test_pdf.sh", content="sleep 600\n" * 41), "Done.", slow_test),
+            "upload": script(calls("blocked", reason="The archive's address is in no setting. Which one is it?")),
+        }
+    )

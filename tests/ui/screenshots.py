@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.app_driver import SMALL, WIDE
-from tests.ui.scenes import visit
+from tests.ui.scenes import visit, visit_board
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
 
@@ -63,6 +63,7 @@ def main():
             del os.environ[name]
         os.environ |= {"HOME": folder, "SYTHORIA_DISCOVERY": "off"}
         asyncio.run(visit(Path(folder), save_scene))
+        asyncio.run(visit_board(Path(folder), save_scene))
 
 
 if __name__ == "__main__":

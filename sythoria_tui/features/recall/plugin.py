@@ -13,7 +13,7 @@ from sythoria_tui.agent.run import Run
 from sythoria_tui.context.shorten import largest
 from sythoria_tui.context.tokens import measure
 from sythoria_tui.context.transcript import Transcript
-from sythoria_tui.domain.entries import AssistantMessage, Entry, MessageEntry, ToolResult, full_text, speaker
+from sythoria_tui.domain.entries import Afresh, AssistantMessage, Entry, MessageEntry, ToolResult, full_text, speaker
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 
@@ -39,6 +39,7 @@ class Recall(Plugin):
 def recall_tool(transcript: Transcript) -> Tool:
     async def recall(arguments: _Arguments, context: ToolContext) -> ToolOutput:
         query, entries, room = arguments.query.strip(), transcript.entries[:], context.result_tokens
+        entries[: transcript.view.origin] = [Afresh()] * transcript.view.origin  # a builder's earlier items
         if not query or len(query) > _LONGEST_QUERY:
             raise ToolError(f'Give up to {_LONGEST_QUERY:,} characters to look for, or "#N" for message N.')
         if number := re.fullmatch(r"#([0-9]{1,9})", query):

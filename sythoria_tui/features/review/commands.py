@@ -77,7 +77,7 @@ async def _take_back(session: Host, request: TakeBack) -> None:
     await ready(session, "Taking a change back")
     if subject.kind == "item":
         board.refuse_if_being_built(item := board.find(session.plugin(Teams).find(subject.team), subject.item))
-        whose = f", in the unlanded work of item {item.id}"
+        whose = f", in the unlanded work of item {item.id}" * (item.state != "done")
     place, compared = await _find(session, subject, request)
 
     async def take_back() -> None:

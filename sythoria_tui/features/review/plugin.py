@@ -38,6 +38,7 @@ class Place:
     folder: str
     turns: list[Turn] = field(default_factory=list)
     worktree: Worktree | None = None
+    only: frozenset[str] | None = None  # the paths of a board's item that has landed
 
 
 class Reviewing(Plugin):
@@ -49,6 +50,12 @@ class Reviewing(Plugin):
         undoing, own = await self._checkpoints.undoing(), await self._chat.plugin(Isolation).current()
         if subject.kind == "item":
             item = board.find(self._chat.plugin(Teams).find(subject.team), subject.item)
+            if item.build and item.build.phase == "landed":
+                turns = await undoing.ask(lambda timeline: timeline.spanned("last", 0))
+                folder = self._chat.folder
+                return [
+                    Place(folder, [turn for turn in turns if turn.folder == folder], only=frozenset(item.build.paths))
+                ]
             if not (worktree := item.build and await lifecycle.find(item.build.worktree)):
                 raise UsageError(f"Item {item.id} has no work that waits. :diff shows what has landed.")
             return [Place(str(worktree.folder), [], worktree)]
@@ -65,9 +72,10 @@ class Reviewing(Plugin):
     async def pairs(self, place: Place) -> list[Pair]:
         if place.worktree:
             return await place.worktree.pairs()
-        return await self._checkpoints.snapshots.use(
+        pairs = await self._checkpoints.snapshots.use(
             "compare the snapshots", lambda store: standing.pairs(store, place.turns, standing.shown(place.turns))
         )
+        return [pair for pair in pairs if place.only is None or pair.path in place.only]
 
     async def changes(self, subject: Subject, unless: str = "") -> Changes | None:
         """None while that stamp holds."""

@@ -14,7 +14,7 @@ from sythoria_tui.agent.run import Run
 from sythoria_tui.config.skills import Skill, called_by, meant_by
 from sythoria_tui.config.templates import inline_commands, takes_arguments
 from sythoria_tui.context.shorten import ends
-from sythoria_tui.domain.entries import Entry, NoteToModel, ToolResult, UserMessage
+from sythoria_tui.domain.entries import Afresh, Entry, NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
@@ -55,7 +55,9 @@ class _InUse:
 
     def take(self, entry: Entry) -> None:
         self.seen += 1
-        if isinstance(entry, UserMessage):
+        if isinstance(entry, Afresh):
+            self.skills = {}
+        elif isinstance(entry, UserMessage):
             self.command = ""
         elif isinstance(entry, NoteToModel) and entry.calls_up:
             self._use(entry.text.partition("\n")[2])

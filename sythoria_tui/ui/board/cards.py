@@ -19,6 +19,7 @@ LOOKS: dict[ItemState, tuple[str, str, str]] = {  # in the pane's order: what ne
     "done": ("Done", "✓", "$success"),
 }
 _LINES_EACH = 2
+_NARROW = 32  # columns; below it, an item's text has its lines to itself
 
 
 class Spot(NamedTuple):
@@ -29,17 +30,22 @@ class Spot(NamedTuple):
 
 def card(team: TeamChanged, item: Item, runs: Mapping[str, RunChanged], width: int) -> Iterator[Row[Spot]]:
     spot, name = Spot(team.id, "item", item.id), label(item.id, MUTED) + " "
-    owner = Content.styled(f"@{one_line(item.owner, width // 3)}" if item.owner else "", "$secondary")
-    indent = 2 + name.cell_length
-    yield from entry_rows(spot, item.state, item.text, name, owner, width)
-    lines = clipped(label(item.why, "$warning"), width - indent, 3) if item.state == "blocked" else []
+    owner = Content.styled(f"@{one_line(item.owner, max(width // 3, 12))}" if item.owner else "", "$secondary")
+    if width < _NARROW:
+        indent, lines = 2, [name + owner]
+        yield from entry_rows(spot, item.state, item.text, Content(), Content(), width)
+    else:
+        indent, lines = 2 + name.cell_length, []
+        yield from entry_rows(spot, item.state, item.text, name, owner, width)
+    lines += clipped(label(item.why, "$warning"), width - indent, 4) if item.state == "blocked" else []
     if build := item.build:
         if item.state == "doing":
             yield Row(spot, partial(_doing, build.run, runs, indent))
         if item.state == "todo" and (awaited := item.awaited(team.items)):
             names = ", ".join(f"{other.id} {one_line(other.text, 24)}" for other in awaited)
             lines += clipped(label(f"waits for {names}", MUTED), width - indent)
-        lines += clipped(dotted([_check(item, build), _size(item, build)]), width - indent)
+        facts = [_check(item, build), _size(item, build)]
+        lines += facts if dotted(facts).cell_length > width - indent else [dotted(facts)]
     yield from (Row(spot, line.pad_left(indent)) for line in lines if line)
 
 
@@ -84,7 +90,7 @@ def _check(item: Item, build: Build) -> Content:
     if not build.check:
         return Content.styled("no check", MUTED)
     if build.passed is None:
-        return label(f"check: {build.check}", MUTED) if item.state == "todo" else Content.styled("not checked", MUTED)
+        return label(f"check: {build.check}", MUTED) if item.state == "todo" else Content()
     return Content.styled("✓ check passed", "$success") if build.passed else Content.styled("✗ check failed", "$error")
 
 

@@ -124,7 +124,7 @@ class Rows(ScrollView, Generic[Key], inherit_bindings=False, can_focus=True):
             return
         self._stale = False
         # The scrollbar's column is always left free, so that its coming and going rewraps nothing.
-        self._rows = list(self.build(max(self.size.width - _MARGINS - 1, 20)))
+        self._rows = list(self.build(max(self.size.width - _MARGINS - 1, 14)))
         self._spans = {}
         for index, (choice, _) in enumerate(self._rows):
             if choice is not None:
