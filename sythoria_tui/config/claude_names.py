@@ -1,6 +1,7 @@
 """Claude Code's names for our tools and their arguments, which hooks, rules and agent files are written in."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -38,6 +39,17 @@ def names_of(tool: str, full_name: str = "") -> tuple[str, ...]:
     """Each name that stands for the tool, with ours last. `full_name` is the one that we could not offer it under."""
     own = filter(None, (re.sub(r"[^A-Za-z0-9_-]", "_", full_name), full_name, tool * ("__" in tool)))
     return (*_TOOLS.get(tool, dict.fromkeys(_MCP + name for name in own)), tool)
+
+
+def counterpart(tool: str, arguments: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+    """Claude Code commits in its shell and has subagents build, so the user's guards look for such calls there."""
+    if tool == "commit" and isinstance(message := arguments.get("message"), str):
+        return "shell", {"command": f"git commit -m {shlex.quote(message)}"}
+    if tool == "build" and isinstance(items := arguments.get("items"), list | tuple):
+        return "start_subagents", {
+            "subagents": [{"role": "builder", "prompt": each.get("prompt", "")} for each in items]
+        }
+    return tool, arguments
 
 
 def is_named(tool: str, name: str, full_name: str = "") -> bool:

@@ -42,6 +42,7 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|deno|bun")
 _LITERAL = re.compile(r"""(?<=["'])[^"'\n]{1,1024}(?=["'])""")
 _WRITING_CODE = re.compile(r"""["'](?:[wax][bt+]*|r\+b?)["']|write|append|unlink|remove|rename|rmtree""", re.IGNORECASE)
 _MOST_WRAPPED = 8  # words between a wrapper and its command, or a program and its subcommand
+_DEEPEST = 40
 _MOST_MATCHES = 1000  # of one wildcard
 
 
@@ -70,6 +71,7 @@ def spellings(line: str) -> list[list[str]]:
 
 def uses(line: str, folder: Path) -> Iterator[Use]:
     """It blocks."""
+    seen: set[Use] = set()
     folders, variables = [folder], {"HOME": os.path.expanduser("~"), "PWD": str(folder)}
     variables |= re.findall(r"""\b(\w+)=["']?([^\s"';&|$]+)""", line)
 
@@ -83,7 +85,8 @@ def uses(line: str, folder: Path) -> Iterator[Use]:
     for program, *rest in _commands(line.replace("\0", "")):
         name, starts = program.rpartition("/")[2], folders
         if name in ("cd", "pushd") and rest:
-            folders = [*paths(rest[-1], folders[:1]), *folders * ("(" in line)][:_MOST_WRAPPED]  # a subshell goes back
+            entered = [path for path in paths(rest[-1], folders[:1]) if len(path.parts) < _DEEPEST] or folders[:1]
+            folders = [entered[0], *[*folders[:3], folder] * ("(" in line)]  # a subshell goes back
         elif name == "git":
             place = max(_subcommand_places(name, rest))
             for option, value in pairwise(rest[:place]):
@@ -91,8 +94,9 @@ def uses(line: str, folder: Path) -> Iterator[Use]:
             name, rest = " ".join(["git", *rest[place : place + 1]]), rest[place + 1 :]
         for word, use in _operands(name, rest, line):
             for path in paths(word, starts):
-                if use.changes or os.path.lexists(path):
-                    yield use._replace(path=path)
+                if (found := use._replace(path=path)) not in seen and (use.changes or os.path.lexists(path)):
+                    seen.add(found)
+                    yield found
 
 
 @lru_cache(maxsize=4)
@@ -141,7 +145,8 @@ def _operands(name: str, words: list[str], line: str) -> Iterator[tuple[str, Use
         yield from ((word, changing._replace(deep=changing.deep and name[:4] != "git ")) for word in plain)
     elif _INTERPRETER.fullmatch(name):
         code = line if "<<" in line else " ".join(words)
-        yield from ((word, Use(Path(), bool(_WRITING_CODE.search(code)))) for word in _LITERAL.findall(code))
+        use = Use(Path(), changes=bool(_WRITING_CODE.search(code)))
+        yield from ((word, use) for word in _LITERAL.findall(code))
     if name in _SEARCHES:
         yield from _searched(name, words, deep)
     elif name in _READERS or (name != subcommand and subcommand in _GIT_READS):

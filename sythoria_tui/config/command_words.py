@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _DEEPEST_SHELL = 4
+_MOST_PARTS = 200  # of one word. Nested substitutions would take quadratic time
 _FILE_SIGNS = {"<": "<", **dict.fromkeys((">", ">>", ">|", "&>", "&>>"), ">")}
 _FEEDS_A_SHELL = re.compile(r"(?<![\w.-])(?:ba|z|da)?sh(?: +-\w*)* *<<")
 
@@ -65,6 +66,8 @@ def _sign(redirection: "Node") -> str:
 
 
 def _unquoted(node: "Node") -> str:
+    if node.descendant_count > _MOST_PARTS:  # the commands in it are found by themselves
+        return "$(…)"
     text = (node.text or b"").decode(errors="replace")
     try:
         return " ".join(shlex.split(text)) if re.search(r"""['"\\]""", text) else text

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sythoria_tui.config.claude_names import is_like, is_named, spelled_right, to_claude
+from sythoria_tui.config.claude_names import counterpart, is_like, is_named, spelled_right, to_claude
 from sythoria_tui.config.command_effects import Use, spellings, uses
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.tools import nothing_denied
@@ -51,11 +51,11 @@ class Rule(Struct, frozen=True):
 
     def covers(self, attempt: Attempt) -> bool:
         tool, arguments = attempt.tool, attempt.arguments
-        if tool == "commit" and self.tool == "Bash":
-            return bool(self.pattern) and self._covers_words(["git", "commit", "-m", arguments["message"]])
+        if (other := counterpart(tool, arguments))[0] != tool and self.covers(Attempt(*other, attempt.folder)):
+            return True
         if not is_named(tool, self.tool, attempt.full_name):
             if not self.pattern:
-                return (self.tool, tool) in (("Edit", "write_file"), ("Agent", "build"), ("Task", "build"))
+                return self.tool == "Edit" and tool in _CHANGING
             is_on_paths = tool in _ON_PATHS.get(self.tool, ()) or (self.tool == "Read" and "__" in tool)
             return is_on_paths and any(map(self.covers_path, attempt.paths))
         if not self.pattern or self._covers_argument(attempt):
@@ -78,7 +78,7 @@ class Rule(Struct, frozen=True):
 
     def covers_files_of(self, line: str, folder: Path, confined: bool) -> bool:
         """Whether a command would read or change its files. The sandbox itself guards what a folder holds."""
-        if not self.roots or self.tool not in ("Read", *_AGAINST_CHANGES):
+        if not line or not self.roots or self.tool not in ("Read", *_AGAINST_CHANGES):
             return False
         for use in uses(line, folder):
             if use.changes or self.tool == "Read":

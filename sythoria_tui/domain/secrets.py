@@ -68,7 +68,8 @@ _NOT_LITERAL = re.compile(
     r"\$[A-Za-z_]\w*(?:/.*)?|\$[\d.,]+\D*|[<{\[(`].*[>}\])`].*|[<{]\w+|.*\$[({].*|%\(?\w+[)%]\w?|\w+://.*"
 )
 _PATH = re.compile(r"[~.]{0,2}/[\w.-]+/|[A-Za-z]:\\")
-_CODE = re.compile(r"[A-Za-z_]+(?:[\w.]*[(\[].*|(?:\??\.[A-Za-z_]+)+!?)|[A-Z]+(?:_[A-Z]+)+")
+_CODE = re.compile(r"[A-Za-z_]++(?:[\w.]*+[(\[].*|(?:\??\.[A-Za-z_]++)++!?)|[A-Z]++(?:_[A-Z]++)++")
+_LONG_WORD = re.compile(r"[A-Za-z][a-z]+(?:tions?|ity|ities|ments?|ness|ing|ally|ics|ble|ive)")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 
 
@@ -88,8 +89,10 @@ def _is_ordinary(value: str) -> bool:
         return False
     if _PATH.match(value) or (len(value) <= _LONGEST_WORD and re.fullmatch(r"[\d.,_-]+[a-z]?", value)):
         return True
-    if len(value) <= _LONGEST_WORD and all(word.isalpha() for word in re.split(r"[ ._-]", value)):
-        return not re.search(r"[b-df-hj-np-tv-xz]{6}", value.lower())
+    longest = _LONGEST_WORD + 5 * bool(_LONG_WORD.fullmatch(value))
+    if len(value) <= longest and all(word.isalpha() for word in re.split(r"[ ._-]", value)):
+        is_choppy = len(_PIECE.findall(value)) > max(1, len(value) / 3)
+        return not is_choppy and not re.search(r"[b-df-hj-np-tv-xz]{5}", " ".join(_PIECE.findall(value)).lower())
     words = (word.lower() for word in _PIECE.findall(value) if word not in "1234567890")
     return bool(_ASKS_TO_BE_REPLACED.search(value)) or (value.isascii() and _FILLERS.issuperset(words))
 
@@ -116,7 +119,7 @@ _TOKENS = {
     "AKIA ASIA": r"[A-Z0-9]{16}(?!\w)",
     "AIza": r"[\w-]{35}(?![\w-])",
     "SG.": r"[\w-]{22}\.[\w-]{43}",
-    "eyJ": r"[\w-]{8,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
+    "eyJ": r"[\w-]{8,500}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
     "hooks.slack.com/services/": r"T\w+/B\w+/\w{20,}",
 }
 _USER = re.compile(
@@ -126,7 +129,8 @@ _CREDENTIAL = re.compile(r"\w+ ([\w.~+/-]{16,}=*)")
 _KEY_HEADER = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): .{0,80})*")
 _BASE64 = r"[A-Za-z0-9+/]"
 _KEY_LINE = re.compile(  # after a line break, real or escaped, and whatever diff or grep puts before a line
-    rf"[\\\"',+ ]{{0,8}}(?:\r?\n|\\r|\\n| ){{1,4}}(?:[^\n]{{0,200}}?[\s:\"'-])??\+?"
+    rf"[\\\"',+ ]{{0,8}}(?:\r?\n|\\r|\\n| ){{1,4}}"
+    rf"(?:|\S{{0,200}}[:-]| {{0,8}}\d+\t|[\w.-]{{1,60}} +\|)[ \t\"'>#-]{{0,40}}+\+?"
     rf"({_BASE64}{{40,}}+=*|{_BASE64}++=*(?=[^\n]{{0,6}}\n?[^\n]{{0,200}}?-----END))(?=[\s\\\"']|\Z)"
 )
 _QUOTED = r"""\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){0,8192}+)\\?"|'(?P<single>[^'\n]{0,8192}+)'"""
@@ -143,8 +147,8 @@ def _token(sign: str, rest: str) -> _Shape:
     pattern = _AT_WORD_START + re.escape(sign) + rest  # compiled when its sign is first met
 
     def spans(text: str, start: int) -> Iterator[Span]:
-        if (found := re.compile(pattern, re.ASCII).match(text, start)) and "xxxxxx" not in found[0].lower():
-            yield found.span()
+        if found := re.compile(pattern, re.ASCII).match(text, start):
+            yield (found.end() if "xxxxxx" in found[0].lower() else start), found.end()
 
     return spans
 
@@ -235,14 +239,15 @@ class Secrets:
         """Where the secrets are, in order. Those that overlap count as one."""
         finder, shapes = _finder(self._known)
         found: list[Span] = []
-        examined = 0
+        token_to = plain_to = 0
         for index, start, end in finder.find_matches_as_indexes(encodable(text), overlapping=True):
             if index >= len(shapes):
                 found.append((start, end))
-            elif start >= examined or shapes[index] is not _assigned:
+            elif start >= token_to and (start >= plain_to or shapes[index] is not _assigned):
                 for span in shapes[index](text, start):
                     found.append(span)
-                    examined = max(examined, span[1])
+                    plain_to = max(plain_to, span[1])
+                    token_to = token_to if shapes[index] is _assigned else max(token_to, span[1])
         merged: list[Span] = []
         for start, end in sorted(found):
             if merged and start < merged[-1][1]:
@@ -281,15 +286,18 @@ def _finder(known: tuple[str, ...]) -> tuple["AhoCorasick", list[_Shape]]:
 
 def values_of(entries: Iterable[tuple[str, str]]) -> set[str]:
     """The secrets among variables or a file's entries, each also as a URL or JSON would spell it."""
-    found = set()
+    found, plain = set(), set()
     for name, value in entries:
         value = encodable(value).strip()
         if "\n" not in value and _is_secret(name, value, is_setting=True):
             found.add(value)
+        elif not secrecy(name):
+            plain.add(value)
         found.update(value[start:end] for start, end in Secrets().spans(value))
     spellings = (
         spelling
         for value in found
+        if value not in plain or _looks_random(value)  # a development password is often the database's name
         for spelling in (value, quote(value, safe=""), unquote(value), value.replace("\\", "\\\\").replace('"', '\\"'))
     )
     return {each for each in spellings if len(each) >= _SHORTEST and not _is_ordinary(each)}

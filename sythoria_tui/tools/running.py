@@ -20,6 +20,7 @@ from sythoria_tui.sandbox.processes import Ending, Process
 from sythoria_tui.tools.command_output import CommandOutput
 from sythoria_tui.workspace.files.whole import explained
 
+_IS_CMD_EXE = os.name == "nt"
 _LONGEST_COMMAND = 100_000  # Linux takes 128 KiB in one argument
 _STOPPED = Exit("stopped")
 _PIECE_SECONDS = 0.05
@@ -204,12 +205,14 @@ def check_command(command: str) -> None:
         raise ToolError("The command is empty.")
     if "\0" in command or encodable(command) != command:
         raise ToolError("The command holds a NUL or a broken character. Write it as an escape, such as printf '\\0'.")
+    if _IS_CMD_EXE and "\n" in command.strip():
+        raise ToolError("cmd.exe would run only the first line. Join the lines with &&, or put them in a script.")
     if len(command.encode()) > _LONGEST_COMMAND:
         raise ToolError(f"The command is over {_LONGEST_COMMAND:,} bytes long. Put it in a script, and run that.")
 
 
 def _program(command: str) -> list[str]:
-    return [command] if os.name == "nt" else [shutil.which("bash") or "/bin/sh", "-c", "--", command]
+    return [command.strip()] if _IS_CMD_EXE else [shutil.which("bash") or "/bin/sh", "-c", "--", command]
 
 
 def command_environment(context: ToolContext, folder: Path) -> dict[str, str]:

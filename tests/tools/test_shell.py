@@ -7,6 +7,7 @@ import pytest
 
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.tools.filters import git_bash
 from sythoria_tui.tools.shell import run_command
 from tests.support.toolbox import Toolbox
 
@@ -124,3 +125,17 @@ async def test_a_missing_project_folder_is_named(box):
     box.root.rmdir()
     with pytest.raises(ToolError, match="No such file"):
         await run_command("true", box.context)
+
+
+async def test_cmd_exe_gets_no_command_of_several_lines(box, monkeypatch):
+    monkeypatch.setattr("sythoria_tui.tools.running._IS_CMD_EXE", True)
+    with pytest.raises(ToolError, match="only the first line"):
+        await box.call("shell", command="echo one\r\necho two")
+
+
+@pytest.mark.parametrize("git", ["cmd/git", "mingw64/bin/git"])
+def test_git_bash_is_found_beside_git(box, monkeypatch, git):
+    bash = box.put("Git/bin/bash.exe")
+    (program := box.put(f"Git/{git}")).chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    assert git_bash() == str(bash)

@@ -16,15 +16,14 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
-from sythoria_tui.config.claude_names import from_claude, names_of, to_claude
+from sythoria_tui.config.claude_names import counterpart, from_claude, names_of, to_claude
 from sythoria_tui.config.hooks import Hook
 from sythoria_tui.domain.entries import NoteToModel
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, FileChange, ToolOutput
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.hooks.replies import Reply, about
-from sythoria_tui.features.hooks.results import replaced_by, response_of
+from sythoria_tui.features.hooks.replies import Reply, about, replaced_by, response_of
 from sythoria_tui.features.hooks.runner import MOST_CONTINUATIONS, HookRunner
 from sythoria_tui.features.rules.plugin import attempt_of, plain_arguments
 from sythoria_tui.features.trust.plugin import tell_once
@@ -79,7 +78,7 @@ class Hooks(Plugin):
         reply = sum(replies, Reply())
         if reason := reply.objection or reply.halt:
             raise Denied(f"A hook blocked this call: {reason}")
-        if reply.updated_input:
+        if reply.updated_input and _as_seen(call)[0] == call.tool.name:
             _update(call, inputs, [each.updated_input or given for given, each in zip(inputs, replies, strict=True)])
         if reply.verdict == "ask":
             call.insist_on_asking(call.run.clean(reply.why_ask))
@@ -158,7 +157,8 @@ class Hooks(Plugin):
 
     async def _for_call(self, call: Call, event: str) -> tuple[list[Hook], list[Hook]]:
         """The hooks that match it: those that may run, and those that wait for trust."""
-        hooks = [] if call.origin == "goal" else _hooks(call.run, event, names_of(call.tool.name, call.tool.full_name))
+        has_any = call.origin != "goal" and _hooks(call.run, event, ())
+        hooks = _hooks(call.run, event, _names(call)) if has_any else []
 
         def narrowed() -> list[Hook]:
             attempt = attempt_of(call)
@@ -167,7 +167,7 @@ class Hooks(Plugin):
         return await self._runner.sorted_by_trust(call.run, await asyncio.to_thread(narrowed) if hooks else [])
 
     async def _fire_for_call(self, call: Call, hooks: list[Hook], fields: Mapping[str, Any]) -> Reply:
-        name = names_of(call.tool.name, call.tool.full_name)[0]
+        name = _names(call)[0]
         reply = await self._runner.run(call.run, hooks, {"tool_name": name, "tool_use_id": call.reporter.id, **fields})
         if reply.halt:
             self._halts[call.run.id] = reply.halt
@@ -182,14 +182,26 @@ def _hooks(run: Run, event: str, names: Sequence[str]) -> list[Hook]:
     return [hook for hook in hooks if hook.event == event and (not names or hook.matches(names))]
 
 
+def _as_seen(call: Call) -> tuple[str, dict[str, Any]]:
+    """The tool and arguments that a hook is told of."""
+    if not isinstance(call.arguments, Arguments):
+        return call.tool.name, plain_arguments(call)
+    tool, arguments = counterpart(call.tool.name, plain_arguments(call))
+    return tool, dict(arguments)
+
+
+def _names(call: Call) -> tuple[str, ...]:
+    return (*names_of(_as_seen(call)[0], call.tool.full_name)[:-1], call.tool.name)
+
+
 def _inputs(call: Call) -> _Inputs:
-    arguments = plain_arguments(call)
+    tool, arguments = _as_seen(call)
     if not isinstance(call.arguments, Arguments):
         return [arguments]
     if arguments.get("path"):
         with suppress(ToolError):  # scripts count on an absolute one
             arguments["path"] = str(as_named(arguments["path"], call.context))
-    return to_claude(call.tool.name, arguments)
+    return to_claude(tool, arguments)
 
 
 def _update(call: Call, inputs: _Inputs, updates: _Inputs) -> None:

@@ -1,13 +1,17 @@
 """What a hook's exit code and output mean, by Claude Code's rules."""
 
+import json
 import re
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sythoria_tui.agent.call import Call
 from sythoria_tui.config.hooks import Hook
 from sythoria_tui.domain.text import one_line, printable
+from sythoria_tui.domain.tools import Arguments, ToolOutput
 from sythoria_tui.tools.filters import Answer
 
 _LONGEST_TEXT = 10_000
@@ -16,6 +20,7 @@ _OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
 _DID_NOT_RUN = 126  # and above, from the shell
 _DECISION = re.compile(r'"(?:decision|permissionDecision)"\s*:')
 _REPLACES = re.compile(r'"updated(?:MCP)?ToolOutput"\s*:')
+_TEXT_KEYS = ("file", "content", "text", "result", "output")
 _NO_REASON = "No reason was given."
 _WITHHELD = "[The call ran, but a hook withheld its result.]"
 
@@ -120,6 +125,45 @@ def _parsed(hook: Hook, out: str) -> Reply | None:
         halt=(_text(output.stop_reason or "") or _NO_REASON) if output.goes_on is False else "",
         messages=(_text(output.system_message),) if output.system_message else (),
     )
+
+
+def response_of(call: Call, output: ToolOutput) -> dict[str, Any] | list[dict[str, str]]:
+    """A call's result as a PostToolUse hook gets it, and may give it back."""
+    text = call.run.clean(output.text)
+    if call.tool.name in ("shell", "commit"):
+        return {
+            "stdout": text.removesuffix(call.run.clean(output.advice)).rstrip("\n"),
+            "stderr": "",
+            "interrupted": False,
+        }
+    if not isinstance(call.arguments, Arguments) and "__" in call.tool.name:
+        return [{"type": "text", "text": text}]
+    path = {"filePath": str(call.context.root / output.path)} if output.path else {}
+    if call.tool.name == "read_file":
+        return {"type": "text", "file": {**path, "content": text, "startLine": output.first_line}}
+    return {**path, "success": True, "content": text}
+
+
+def replaced_by(given: object, call: Call, output: ToolOutput) -> ToolOutput:
+    """Whatever its shape, since keeping the old result would undo a redaction."""
+    text = printable(_text_of(given))
+    if text == printable(_text_of(response_of(call, output))):
+        return output
+    if call.tool.name == "shell":
+        return replace(output, text="\n".join(filter(None, [text.rstrip("\n"), output.advice.lstrip("\n")])))
+    # The model has not seen the file as it is, so it may not write over it.
+    return replace(output, text=text, shape="text", excerpt=None, images=(), advice="")
+
+
+def _text_of(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "\n".join(map(_text_of, value))
+    if isinstance(value, dict) and ("stdout" in value or "stderr" in value):
+        return "\n".join(_text_of(value[key]) for key in ("stdout", "stderr") if value.get(key))
+    key = next((key for key in _TEXT_KEYS if key in value), None) if isinstance(value, dict) else None
+    return _text_of(value[key]) if isinstance(value, dict) and key else json.dumps(value, ensure_ascii=False)
 
 
 def _text(text: str) -> str:

@@ -291,3 +291,12 @@ async def test_in_the_app_a_detached_objection_wakes_the_chat_but_not_without_en
         while len(await chat.entries(InboxItem)) < 9:
             await asyncio.sleep(0.02)
     assert ["Lint fails" in request.last for request in server.requests] == [False] + [True] * 8
+
+
+async def test_a_guard_against_git_commit_holds_for_the_commit_tool(project, server, hooked):
+    commit_all(project)
+    server.respond = script(FIX, calls("commit", message="Fix add"))
+    guard = """if grep -q '"command":"git commit'; then echo Not on main >&2; exit 2; fi"""
+    async with hooked(PreToolUse=hook(guard, "Bash")) as chat:
+        await chat.send("Go.")
+    assert "Not on main" in server.requests[-1].last

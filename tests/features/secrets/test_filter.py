@@ -89,14 +89,22 @@ def test_the_values_of_variables_and_protected_files_are_known(tmp_path, monkeyp
     monkeypatch.setenv("DEPLOY_TOKEN", "moss-heron-quartz")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:f%2Fx9-k2Lq@db/shop")
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "sometimes-and-never")
-    lines = [f"DB_PASSWORD = {PASSWORD} # live", "APP=shopfront-of-ours", "PASS=postgres", 'secret: "ö \\"k9\\" 77 zz"']
+    lines = [
+        f"DB_PASSWORD = {PASSWORD} # live",
+        "APP=shopfront-of-ours",
+        "PASS=postgres",
+        "DB=shop_2024",
+        "DB_PASS=shop_2024",
+        "TOKEN=responsibilities",
+        'secret: "ö \\"k9\\" 77 zz"',
+    ]
     (tmp_path / ".env").write_bytes("\r\n".join(lines).encode(encoding))
     (tmp_path / ".pgpass").write_bytes("db:5432:*:me:fern-walrus-tide".encode(encoding))
     (known := KnownSecrets()).learn(str(tmp_path / name) for name in (".env", ".pgpass", "gone"))
     hidden = Secrets(values=known.values).hidden
     for value in ("moss-heron-quartz", "f/x9-k2Lq", "f%2Fx9-k2Lq", PASSWORD, 'ö "k9" 77 zz', "fern-walrus-tide"):
         assert hidden(f"<{value}>") == f"<{HIDDEN_KEY}>"
-    assert hidden(plain := "shopfront-of-ours postgres sometimes-and-never") == plain
+    assert hidden(plain := "shopfront-of-ours postgres sometimes-and-never shop_2024 responsibilities") == plain
 
 
 def test_which_names_are_protected():
