@@ -1,8 +1,9 @@
-"""Settings from flags, then SYTHORIA_* variables, then config.toml."""
+"""Settings from flags, then SYTHORIA_* variables, then config.toml, and saving choices in that file."""
 
+import asyncio
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from sythoria_tui.domain.model import EFFORTS
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.folders import config_folder
 
+Table = MutableMapping[str, Any]
 _LARGEST_FILE = 1 << 20
 _LISTS = ("tools", "worktree_copy", "add_dirs", "allow_hosts")
 _TABLES = ("providers", "mcp", "grants", "hooks", "sandbox", "extra_body")
@@ -148,3 +150,33 @@ def _outdated(lower: Mapping[str, Any], higher: Mapping[str, Any]) -> list[str]:
         return [*_KEY] if moved and "base_url" in lower else []
     models = [f"{role}_model" for role in ("plan", "summary", "child") if f"{role}_provider" not in lower]
     return ["base_url", *_KEY, "extra_body", "model", *models]
+
+
+async def update_config(change: Callable[[Table], object]) -> None:
+    """The user's comments and layout are kept."""
+    await asyncio.to_thread(_update, change)
+
+
+def subtable(table: Table, *names: str) -> Table:
+    for name in names:
+        if name not in table:
+            table[name] = {}
+        table = table[name]
+    return table
+
+
+def _update(change: Callable[[Table], object]) -> None:
+    import tomlkit
+    from filelock import FileLock
+
+    from sythoria_tui.workspace.files.whole import write_atomic
+
+    path = config_file()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_name(".config.lock"), timeout=5):
+            document = tomlkit.parse(read_config(path))
+            change(document)
+            write_atomic(path, tomlkit.dumps(document).encode())
+    except (OSError, ValueError, TypeError) as error:
+        raise SythoriaError(f"The choice holds for now, but could not be saved in {path}: {error}.") from error

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from sythoria_tui.agent.grants import GrantChange
-from sythoria_tui.config.save import Table, subtable, update_config
+from sythoria_tui.config.load import Table, subtable, update_config
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import Effort, ModelChoice
 from sythoria_tui.domain.records import Mode

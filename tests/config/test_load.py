@@ -1,7 +1,6 @@
 import pytest
 
-from sythoria_tui.config.load import config_file, load_settings
-from sythoria_tui.config.save import update_config
+from sythoria_tui.config.load import config_file, load_settings, update_config
 from sythoria_tui.domain.errors import UsageError
 
 CLEAN = '# Café\nmodel = "modèle"\nmax_steps = 5\n\n[mcp.git]\ncommand = "git-server"\n'

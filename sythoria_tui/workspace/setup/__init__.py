@@ -1,1 +1,1 @@
-"""The files that steer an assistant."""
+"""Reading the files that people keep for coding assistants."""

@@ -1,4 +1,4 @@
-"""Finding and reading the files that steer an assistant, in a project and in the home folder."""
+"""Finding and reading the files that people keep for coding assistants, in a project and in the home folder."""
 
 import os
 from collections.abc import Iterator
