@@ -105,14 +105,14 @@ async def visit(folder, capture):
             (folder / "checked").touch()
             await user.sees("The goal is met")
             await user.idle()
-            await shot("chat", "summarized", "1 file changed")
+            await shot("chat", "summarized", "Done: the goal is met")
 
             user.send(":rewind")
             await shot("rewind", "+2", "Which file wins", "if not equals", "Esc ")
             user.press("escape")
 
             user.press("ctrl+o")
-            await shot("inspector", "is summarized")
+            await shot("inspector", "covered by the summary")
             user.press("escape")
 
             user.send(":sessions")
