@@ -25,7 +25,7 @@ class SessionBusy(SythoriaError):
     def __init__(self, conversation: str) -> None:
         super().__init__(
             f"Conversation {conversation} is open in another process. "
-            f"Close it there, or work on a copy: sythoria --resume {conversation} --fork"
+            f"Close it there, or wait for its job. To work on a copy: sythoria --resume {conversation} --fork"
         )
         self.conversation = conversation
 

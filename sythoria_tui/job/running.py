@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sythoria_tui.domain.entries import AssistantMessage, Sent, ToolResult
-from sythoria_tui.domain.errors import SythoriaError, UsageError
+from sythoria_tui.domain.errors import SythoriaError, Transient, UsageError
 from sythoria_tui.domain.events import Appended, Asked, CallChanged, Delta, Error, Event, Notice, Output
 from sythoria_tui.domain.model import LOCAL, NO_MODEL
 from sythoria_tui.domain.text import counted, duration, one_line
@@ -31,7 +31,7 @@ from sythoria_tui.session.engine import Engine
 from sythoria_tui.tools.running import command_environment
 
 _MOST_BEHIND = 2 << 20  # bytes of events that a client has not read
-_START_SECONDS = 10
+_START_SECONDS, _PROBE_SECONDS = 10, 2
 _FLAGS = {"add_dirs": "--add-dir", "allow_hosts": "--allow-host", "sub_agents": "--no-sub-agents"}
 _log = logging.getLogger(__name__)
 
@@ -123,8 +123,13 @@ class Job:
         session, begun, errors = self._session, asyncio.Event(), []
         if not session.selection.current.provider:
             raise UsageError(NO_MODEL)
-        if session.selection.current.provider != LOCAL:
-            await session.models.ready(session.selection.current, lambda *_: None)
+        if (choice := session.selection.current).provider != LOCAL:
+            await session.models.ready(choice, lambda *_: None)
+            try:  # a wrong address is better told now than found an hour later
+                await asyncio.wait_for(session.models.listed(choice.provider), _PROBE_SECONDS)
+            except (SythoriaError, TimeoutError) as error:
+                if isinstance(error, Transient) and error.unreachable:
+                    raise
 
         def hear(event: Event) -> None:
             if isinstance(promised := documented(event), Error):

@@ -105,15 +105,20 @@ def _make_copy(copies: str, copy: str) -> None:
 
 
 def _become_job(line: int, data_folder: str) -> None:
+    import fcntl
+
     os.setsid()
     if os.fork():  # so that it is nobody's child, and no cleanup of a process tree takes it along
         os._exit(0)
     gc.disable()  # until the job is up
-    nowhere = os.open(os.devnull, os.O_RDWR)
+    line, nowhere = fcntl.fcntl(line, fcntl.F_DUPFD_CLOEXEC, 3), os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
-    os.closerange(3, line)  # whoever reads a pipe that it inherited would wait for the job's end
-    os.closerange(line + 1, os.sysconf("SC_OPEN_MAX"))
+        os.set_inheritable(stream, True)
+    for inherited in map(int, os.listdir("/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd")):
+        if inherited > 2 and inherited != line:  # whoever reads such a pipe would wait for the job's end
+            with suppress(OSError):
+                os.close(inherited)
     try:
         with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
             _import_from(os.path.join(_held_copy(os.path.join(data_folder, "code")), "sythoria_tui"))
@@ -137,4 +142,4 @@ if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(_PACKAGE))
     import_module("sythoria_tui")
     del sys.path[0]
-    _become_job(os.dup(0), sys.argv[1])
+    _become_job(0, sys.argv[1])

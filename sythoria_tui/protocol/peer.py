@@ -84,6 +84,8 @@ class Peer:
                 reply = wire.frame("reply", received.number, body)
             except SythoriaError as error:
                 reply = wire.frame("failure", received.number, wire.Failure.of(error))
+            except (TypeError, RecursionError) as error:
+                reply = wire.frame("failure", received.number, wire.Failure(f"The reply cannot be sent: {error}."))
         self._flush()
         self._write(reply)
 

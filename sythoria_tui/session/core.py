@@ -169,6 +169,7 @@ class Session:
             project=str(chat.project),
             folder=chat.folder,
             busy=self.work.busy,
+            busy_since=self.work.since,
             activity=chat.run.activity.label if self.work.busy else "",
             phase=chat.run.activity.phase if self.work.busy else "working",
             progress=chat.run.activity.progress if self.work.busy else None,

@@ -1,6 +1,7 @@
 """What the chat does next. One thing runs at a time, in the order typed."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class WorkQueue:
         changed: Callable[[], None],
     ) -> None:
         self.added = 0
+        self.since = 0.0  # when it last became busy
         self._at_chore = False
         self._answer, self._ended, self._changed = answer, ended, changed
         self._waiting: deque[Typed | Job] = deque()
@@ -51,6 +53,7 @@ class WorkQueue:
         self.added += 1
         self._waiting.append(item)
         if not self._worker:
+            self.since = time.time()
             self._start_next()
             self._worker = asyncio.create_task(self._work())
         self._changed()

@@ -312,6 +312,8 @@ class MainScreen(Screen[None]):
         self.activity.count_children(0, "")
         self._calls_asking, self._command_call = set(), ""
         self.chat.load(opened.ending)
+        if opened.ending.entries:
+            self.chat.colour_later()
         restart_work(self.chat, self._load_earlier, opened.ending.entries)
 
     async def _load_earlier(self, page: Sequence[Entry]) -> None:

@@ -23,7 +23,7 @@ from sythoria_tui.jobs.reaching import stop
 from sythoria_tui.protocol.jobs import JobRow, Leave
 from sythoria_tui.protocol.requests import Answer
 from tests.support.jobs import WAITS, attached, detach, ended, processes, row, start_for
-from tests.support.model_server import script, stalls
+from tests.support.model_server import ModelServer, script, stalls
 from tests.support.sessions import FIX, READ, chatting, shell, until
 
 pytestmark = [pytest.mark.usefixtures("jobs"), pytest.mark.skipif(sys.platform == "win32", reason="no Unix sockets")]
@@ -127,8 +127,11 @@ async def test_what_a_killed_job_left_is_no_obstacle_and_its_pid_is_never_signal
 
 async def test_a_fault_of_the_start_is_the_callers_error(project, server, home):
     start = start_for(project, server, message="Go.")
+    with ModelServer() as closed:
+        unserved = closed.url
     faults = {
         "No model is set up": replace(start, settings=Settings()),
+        "Cannot connect": replace(start, settings=replace(start.settings, base_url=unserved, context_size=9000)),
         "git": replace(start, settings=replace(start.settings, worktree=True)),
         "no conversation 'nosuch'": replace(start, resume="nosuch"),
     }

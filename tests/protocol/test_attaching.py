@@ -15,6 +15,7 @@ from sythoria_tui.protocol.client import Client, Disconnected
 from sythoria_tui.protocol.jobs import Start
 from sythoria_tui.protocol.requests import HANDLERS, Answer, Attach, Choose, Draft, Request, Submit, Wait
 from sythoria_tui.session.engine import Engine
+from tests.support.model_server import Answer as Reply
 from tests.support.model_server import by_prompt, calls, script, stalls
 from tests.support.sessions import FIX, READ, shell, until
 
@@ -128,8 +129,9 @@ async def test_queued_input_comes_back_as_the_draft_only_if_it_was_never_sent(pr
     server.respond = script(stalls())
     async with engine_for(project, server.settings()) as engine:
         client = await engine.attach()
-        for text in ("First", "Second"):
-            await client.ask(Submit(text))
+        await client.ask(Submit("First"))
+        await until(lambda: server.requests)
+        await client.ask(Submit("Second"))
         assert await client.ask(Draft()) == ""
     async with engine_for(project, server.settings(), resume="latest") as engine:
         assert await engine.ask(Draft()) == "Second"
@@ -172,3 +174,12 @@ def test_every_request_reply_and_event_can_be_decoded():
         assert json.Decoder(kind) and wire.reply_decoder(kind)
     for kind in below(Event) + below(Request):
         assert json.Decoder(kind) and kind.__module__.split(".")[1] in ("domain", "protocol")
+
+
+@pytest.mark.parametrize("depth", [500, 950, 985])
+async def test_deeply_nested_arguments_cut_no_client_off(project, server, depth):
+    server.respond = script(Reply(calls=[("read_file", f'{{"path": {"[" * depth}{"]" * depth}}}')]))
+    async with engine_for(project, server.settings()) as engine:
+        client = await engine.attach()
+        assert await client.send(Submit("Read."))
+        assert client.heard[-1].type == "status" and not client.state.all(CallChanged)

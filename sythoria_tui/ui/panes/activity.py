@@ -24,7 +24,6 @@ class ActivityLine(Widget):
     def __init__(self) -> None:
         super().__init__()
         self.status = Status()
-        self._busy_since = 0.0
         self._retry: Retry | None = None
         self._retry_at = 0.0
         self._hint, self._hint_until = "", 0.0
@@ -37,11 +36,11 @@ class ActivityLine(Widget):
 
     @property
     def busy_seconds(self) -> float:
-        return time.monotonic() - self._busy_since if self.status.busy else 0
+        return max(time.time() - self.status.busy_since, 0) if self.status.busy else 0
 
     def update(self, status: Status) -> None:
         if status.busy != self.status.busy:
-            self._busy_since, self._retry = time.monotonic(), None
+            self._retry = None
         if len(status.queued) != len(self.status.queued):
             self.styles.height = 1 + min(len(status.queued), _QUEUED_SHOWN)
         self.status = status

@@ -122,6 +122,12 @@ class JobsScreen(Page):
         if isinstance(self._panel, ConsentPanel):
             self._panel.answer_by_chord(answer)
 
+    def action_close(self) -> None:
+        if self._panel:
+            self.action_leave_pane()
+        else:
+            super().action_close()
+
     def action_leave_pane(self) -> None:
         self.workers.cancel_node(self._rows)
 
