@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.folders import data_folder
 from sythoria_tui.workspace.files.ignore import Rules, names_in, repository_root
 from sythoria_tui.workspace.files.notifications import Notifications
@@ -74,7 +75,7 @@ class Scanner:
         self._believed_until = 0.0
 
     def scan(self) -> Tree:
-        """The same object as last time, if no name has changed. Raises SythoriaError for a broken ignore file."""
+        """The same object as last time, if no name has changed. Raises SythoriaError for a broken .sythoriaignore."""
         with self._lock:
             if not self._notifications:
                 self._notifications = Notifications()
@@ -182,7 +183,7 @@ class Scanner:
         if old and old.inherited is inherited and old.sources == sources and is_nested == _is_nested(old):
             rules, below = old.folder.rules, dict(old.below)
         else:
-            rules, below = inherited.with_files(Path(path), special), {}
+            rules, below = _with_files(inherited, Path(path), special), {}
             if self.twin:
                 twin = self.twin / prefix
                 rules = replace(rules, own=rules.with_files(twin, names_in(twin)).own)
@@ -204,6 +205,14 @@ def is_recent(stamp: Stamp) -> bool:
     """Whether it may change again and keep these times."""
     changed = max(stamp[3:])
     return abs(time.time_ns() - changed) < (_TICK if changed % 1_000_000_000 else _COARSE_TICK)
+
+
+def _with_files(rules: Rules, folder: Path, names: list[str]) -> Rules:
+    """A .gitignore guards nothing, so a command that breaks one must not keep its own undo from working."""
+    try:
+        return rules.with_files(folder, names)
+    except SythoriaError:
+        return rules.with_files(folder, [name for name in names if name.lower() != ".gitignore"])
 
 
 def _is_nested(known: _Known) -> bool:

@@ -7,11 +7,10 @@ from pathlib import Path
 from sythoria_tui.context.edits import outlasting
 from sythoria_tui.domain.entries import Changed, InboxItem, users_deed
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.text import counted, encodable, one_line
+from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.checkpoints import taking_back
-from sythoria_tui.features.checkpoints.history import files_in
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, nth_last, starts_in
@@ -165,11 +164,7 @@ def _changed_paths(session: Host, words: list[str]) -> Choices:
     """From the transcript, as a key must not wait for the snapshots."""
     lines = (entry for entry in reversed(session.chat.transcript.entries) if isinstance(entry, Changed))
     paths = dict.fromkeys(each.path for line in lines for each in line.paths)
-    if store := session.plugin(Checkpoints).snapshots.store:
-        paths = {
-            path: None for turn in reversed(store.history.kept) if not turn.aside for path in files_in(turn.standing)
-        }
-    return [(word, "") for path in paths if (word := as_word(encodable(path))) not in words]
+    return [(word, "") for path in paths if (word := as_word(path)) not in words]
 
 
 def recent_turns(session: Host, words: list[str]) -> Choices:

@@ -19,9 +19,10 @@ _SOURCE = re.compile(
     r"|(?:ba|z)?sh|ps1|bat|sql|proto|graphql|tf|nix|cmake|gradle|mk|mdx?|rst|tex|toml|ya?ml|ini|cfg)|\w*(?:make|docker)file",
     re.IGNORECASE | re.DOTALL,
 )
-_BUILT = re.compile(r"(?:^|/)(?:_?build|dist|target|obj|\.cache|cmake-build-[^/]*|[^/]*\.egg-info)(?:/|$)")
-_REPORTED = re.compile(
-    r"(?:^|/)(?:logs?|tmp|coverage|htmlcov)(?:/|$)|\.(?:log|py[co]|o|tsbuildinfo|coverage|\w+cache)$"
+_BUILT = re.compile(r"(?:^|/)(?:_?build|dist|\.cache|cmake-build-[^/]*)(?=/|$)")
+_BY_PRODUCT = re.compile(
+    rf"{_BUILT.pattern}|(?:^|/)(?:target|obj|logs?|tmp|coverage|htmlcov|[^/]*\.egg-info)(?=/|$)"
+    r"|\.(?:log|py[co]|o|tsbuildinfo|coverage|\w+cache)$"
 )
 
 
@@ -29,14 +30,15 @@ def has_source_name(name: str) -> bool:
     return _SOURCE.fullmatch(name) is not None
 
 
-def is_built(ignored_path: str) -> bool:
-    """A build makes it again, and must be able to, however large it is."""
-    return _BUILT.search(ignored_path) is not None
+def built_folder(path: str) -> str:
+    """The folder on its way that has the name of a build's output, if any."""
+    return path[: found.end()] if (found := _BUILT.search(path)) else ""
 
 
-def is_by_product(ignored_path: str) -> bool:
-    """Build output, a log or a report: an undo takes it along, but nobody would call it a change to the project."""
-    return is_built(ignored_path) or _REPORTED.search(ignored_path) is not None
+def by_product(ignored_path: str) -> str:
+    """The build output, log or report that it is or lies in. An undo takes such a file along, but nobody would call it
+    a change to the project."""
+    return ignored_path[: found.end()] if (found := _BY_PRODUCT.search(ignored_path)) else ""
 
 
 def too_large(weights: Mapping[str, int], room: int) -> set[str]:

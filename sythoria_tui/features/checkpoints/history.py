@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from sythoria_tui.features.checkpoints.coverage import is_by_product
+from sythoria_tui.features.checkpoints.coverage import by_product
 from sythoria_tui.features.checkpoints.journal import (
     Applied,
     Applying,
@@ -51,7 +51,7 @@ class Turn:
         chain = self.chains.get(path, [])
         if any(held and held.why == "remade" for change in chain for held in (change.before, change.after)):
             return True
-        return path in self.ignored and path not in self.edited and is_by_product(path)
+        return path in self.ignored and path not in self.edited and bool(by_product(path))
 
 
 def chained(changes: Iterable[Change], chains: Chains | None = None) -> Chains:

@@ -186,7 +186,12 @@ class Checkpoints(Plugin):
 
     async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
         workspace = call.run.workspace
-        if call.context.confinement and workspace.uncovered and _REFUSED_WRITE.search(output.text[-20_000:]):
+        if not (call.context.confinement and workspace.uncovered):
+            return output
+        is_named = any(
+            path.relative_to(workspace.folder).parts[0] in call.scope.subject for path in workspace.uncovered
+        )
+        if (is_named and output.is_error) or _REFUSED_WRITE.search(output.text[-20_000:]):
             call.addenda.append(
                 f"[{_read_only(workspace.uncovered, workspace.folder)}, or you can ask with unsandboxed=true.]"
             )

@@ -15,6 +15,7 @@ from sythoria_tui.features.checkpoints.contents import Contents, NotCovered
 from sythoria_tui.features.checkpoints.history import Chains
 from sythoria_tui.features.checkpoints.journal import Change, Held, Record, Restored
 from sythoria_tui.features.checkpoints.objects import Objects
+from sythoria_tui.workspace.files.remade import remade
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.merge import Conflict, Merged, merge
@@ -98,7 +99,7 @@ class Planner:
                 made.append(path)
         plan.remove_if_empty(made)
         _keep_read_only_folders(plan)
-        if conflicts := dict(plan.obstacles()) | conflicts:
+        if conflicts := dict(plan.obstacles()) | _open_databases(plan) | conflicts:
             lines = few(f"{path}: {why}" for path, why in conflicts.items())
             raise WorkspaceError("\n  ".join(["Nothing was changed, because of these files:", *lines]))
         planned.changes += self._as_changes(plan, chains)
@@ -179,6 +180,8 @@ def _without_unheld(planned: Planned, chains: Chains) -> Chains:
                 planned.stays[path] = "had been overwritten by a moved file, and is missing now"
         elif first and first.blob and why == "large" and is_as_left and len(chain) == 1:
             rest[path] = chain  # the undo stores the large version, for a redo
+        elif why == "remade" and remade(path.rpartition("/")[2], (), (), is_ignored=False) == "cache":
+            continue  # nobody misses it
         elif first and first.why and not (last and last.looks == first.looks):
             planned.stays[path] = f"cannot come back: it {_NOT_HELD.get(why, 'could not be read')}"
         elif os.path.lexists(top / path) and not (first and first.why):
@@ -218,6 +221,17 @@ def _add_folder(plan: Plan, path: str, chain: list[Change]) -> bool:
     if was and now == (left.mode if left else None):
         plan.folders[path] = stat.S_IMODE(was.mode)
     return bool(left and not was)
+
+
+def _open_databases(plan: Plan) -> dict[str, str]:
+    """SQLite keeps the latest rows beside the file. On an older version of that, they would be lost or corrupt it."""
+    changing = plan.writes.keys() | plan.removals
+    return {
+        path: f"{beside} holds later changes to this database"
+        for path in changing
+        for beside in (f"{path}-wal", f"{path}-journal")
+        if beside not in changing and os.path.isfile(plan.top / beside) and os.path.getsize(plan.top / beside)
+    }
 
 
 def _keep_read_only_folders(plan: Plan) -> None:

@@ -7,6 +7,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,11 +15,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.features.checkpoints import coverage
 from sythoria_tui.features.checkpoints.journal import Held, Why
 from sythoria_tui.features.checkpoints.ownership import born
 from sythoria_tui.workspace.files.ignore import Rules, names_in
-from sythoria_tui.workspace.files.remade import PACKAGES
+from sythoria_tui.workspace.files.remade import PACKAGES, remade
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.repository import Repository
 from sythoria_tui.workspace.scanner import Scanner, Stamp, Tree, is_recent
@@ -64,7 +66,9 @@ def ignored_among(root: Path, paths: Iterable[str]) -> list[str]:
     def rules_in(folder: str) -> Rules:
         above, _, name = folder.rpartition("/")
         rules = rules_in(above).below(name) if folder else Rules.above(root, root)
-        return rules.with_files(root / folder, names_in(root / folder))
+        with suppress(SythoriaError):  # the edit may have broken an ignore file, and must still be recorded
+            return rules.with_files(root / folder, names_in(root / folder))
+        return rules
 
     parts = ((path, *path.rpartition("/")[::2]) for path in paths)
     return [path for path, folder, name in parts if rules_in(folder).ignores(name, os.path.isdir(root / path))]
@@ -115,7 +119,7 @@ class Survey:
             paths = {
                 path: _WORDS[seen.why]
                 for path, seen in self._unheld.items()
-                if seen.why in _WORDS and path not in but and not (coverage.is_built(path) and self.is_ignored(path))
+                if seen.why in _WORDS and path not in but and not self._is_built(path)
             }
             named = coverage.outermost(paths, self._tree)
             self._left_out = but, {path: paths.get(path, _WORDS["large"]) for path in sorted(named)}
@@ -125,12 +129,12 @@ class Survey:
         """`room` is for data. After a command that began at the time `after`, each path stays held or left out as it
         was, whatever the command did to the ignore files."""
         if (tree := scanner.scan()) is not self._tree:
-            remade = {
+            special = {
                 prefix for prefix, folder in tree.items() if folder.remade or prefix.endswith(_ENTERED_IF_TRACKED)
             }
-            for prefix in remade ^ self._remade:
+            for prefix in special ^ self._remade:
                 self._quiet.pop(prefix[: prefix.rfind("/", 0, -1) + 1], None)
-            self._tree, self._remade = tree, remade
+            self._tree, self._remade = tree, special
         self._scanner, self._after, self._counts = scanner, after, Counter[str]()
         self._moved: dict[tuple[int, ...], Why] | None = None
         found, pending, stop = Findings(), [""], current_stop()
@@ -143,6 +147,11 @@ class Survey:
     def weighed(self) -> None:
         """The findings of a look with no command before it have been noted."""
         self._is_weighed = True
+
+    def _is_built(self, path: str) -> bool:
+        """A build must be able to make it again, however large. Inside ignored data the name means nothing."""
+        above = (folder := coverage.built_folder(path)).rpartition("/")[0]
+        return bool(folder) and self.is_ignored(folder, True) and not (above and self.is_ignored(above, True))
 
     def _look_in(self, prefix: str, found: Findings) -> list[str]:
         """Returns the folders to look in next."""
@@ -185,7 +194,8 @@ class Survey:
         if self._after is not None and (why := self._was_elsewhere(path, stamp)):
             return why
         folder = self._tree.get(f"{path}/") if is_folder else None
-        if is_folder and (folder.remade if folder else name in PACKAGES):
+        is_data = old and old.held and not remade(name, (), (), is_ignored=True)  # whatever marker has strayed into it
+        if is_folder and (folder.remade and not is_data if folder else name in PACKAGES):
             return "remade"
         if rules.protects(name, is_folder) or (is_folder and not folder):  # the latter is our own data
             return "secret"

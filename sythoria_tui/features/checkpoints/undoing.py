@@ -10,6 +10,7 @@ from sythoria_tui.domain.entries import Changed, Entry
 from sythoria_tui.domain.store import Store
 from sythoria_tui.domain.text import counted, encodable, one_line
 from sythoria_tui.features.checkpoints import all_stores, comparing, earlier, taking_back
+from sythoria_tui.features.checkpoints.coverage import by_product
 from sythoria_tui.features.checkpoints.history import History, Turn, chained, changes_of, files_in
 from sythoria_tui.features.checkpoints.journal import Change, Hand, Held
 from sythoria_tui.features.checkpoints.snapshots import Snapshots
@@ -22,6 +23,7 @@ from sythoria_tui.workspace.merging.plan import first
 from sythoria_tui.workspace.merging.versions import parents
 
 T = TypeVar("T")
+_MOST_ALIKE = 8
 _GONE = (
     f"their snapshots are gone. They are kept for {all_stores.KEPT_DAYS} days or until room runs out, "
     "and a fork of a conversation has none"
@@ -111,6 +113,8 @@ class Undoing:
                 by: Hand = "late" if some is late else "edit" if path in edited else "command"
                 change = Change(path, chains[path][0].before, chains[path][-1].after)
                 found.append(Undoable(encodable(path), by, _effect(change.after, change.before)))
+        made = (path for turn in turns for path in files_in(turn.standing) if turn.is_by_product(path))
+        found += (Undoable(encodable(name), "command") for name in sorted(set(map(by_product, made)) - {""}))
         return sorted(found, key=lambda each: ("command", "edit", "late").index(each.by))
 
     async def redo(self, after_each: Callable[[Outcome], Awaitable[None]]) -> Report:
@@ -185,7 +189,12 @@ def _listing(lines: Iterable[str]) -> str:
 
 
 def _stays(outcome: Outcome) -> str:
-    return _listing(f"{path} {fate}" for path, fate in outcome.stays.items())
+    alike: dict[str, list[str]] = {}
+    for path, fate in sorted(outcome.stays.items()):
+        alike.setdefault(fate, []).append(path)
+    lines = [f"{path} {fate}" for fate, paths in alike.items() for path in paths[:_MOST_ALIKE]]
+    more = len(outcome.stays) - len(lines)
+    return encodable("\n".join([*lines, *[f"The same goes for {more:,} more."] * bool(more)]))
 
 
 def _apart(late: Iterable[Turn]) -> str:

@@ -73,6 +73,7 @@ LARGE = "x" * 150_000
         ({f"scans/{n % 20}/{n}.tif": "x" * 3000 for n in range(60)} | {"uploads/a": "x" * 60_000}, ["scans"]),
         ({f"src/{n}.py": "x" * 30_000 for n in range(10)} | {"src/model.bin": LARGE}, ["src/model.bin"]),
         ({"build/out": LARGE, ".gitignore": "build\n"}, []),
+        ({"data/dist/out": LARGE, ".gitignore": "data\n"}, ["data/dist/out"]),
     ],
 )
 def test_the_largest_data_is_left_out_and_never_the_source(user, keeper, cramped, files, left_out):
@@ -165,6 +166,14 @@ def test_a_command_cannot_hide_a_change_by_protecting_the_file_or_calling_it_a_c
     user.write({"data/a": "a"})
     before = user.everything()
     keeper.run("echo '*.txt' > .sythoriaignore; echo x > notes.txt; rm data/a; touch data/CACHEDIR.TAG")
+    keeper.undo()
+    assert user.everything() == before
+
+
+def test_neither_a_broken_gitignore_nor_a_stray_cache_marker_costs_an_undo(user, keeper):
+    user.write({"data/a": "a"})
+    before = user.everything()
+    keeper.run("head -c 9 /dev/zero > .gitignore; touch data/CACHEDIR.TAG", "rm -r data")
     keeper.undo()
     assert user.everything() == before
 

@@ -206,3 +206,11 @@ def test_a_damaged_snapshot_is_never_written_out(user, keeper):
     with pytest.raises(WorkspaceError, match="damaged"):
         keeper.undo()
     assert user.read("notes.txt") == "new"
+
+
+def test_a_database_is_not_put_back_under_the_users_later_rows(user, keeper):
+    user.write({"dev.db": "\0old"})
+    keeper.run("echo new >> dev.db")
+    user.write({"dev.db-wal": "the user's rows"})
+    with pytest.raises(WorkspaceError, match=r"dev\.db-wal holds later changes"):
+        keeper.undo()
