@@ -49,10 +49,18 @@ class HardLinks:
 
     def guard(self, remade: Sequence[str], read_only: Collection[Path]) -> Linked:
         """Makes the copies, and gives what is left to mount."""
-        files = [*map(Path, _shared_with_outside(self._among_own_files(frozenset(f"{path}/" for path in read_only))))]
-        if len(files) > _MOST_READ_ONLY:  # as in a project that `cp -al` made
-            files = [path for path in files if not _unlink_from_others(path)]
+        links = _shared_with_outside(self._among_own_files(frozenset(f"{path}/" for path in read_only)))
+        is_whole_project = len(links) > _MOST_READ_ONLY  # as after `cp -al`
+        files = [
+            path
+            for path in map(Path, links)
+            if not ((is_whole_project or self._is_ignored(path.parent)) and _unlink_from_others(path))
+        ]
         return Linked(files, [Path(path) for path in remade if Path(path) not in read_only and self._has_many(path)])
+
+    def _is_ignored(self, folder: Path) -> bool:
+        """A build must be able to clear it."""
+        return self._own[0][f"{folder}/".removeprefix(f"{self._scanner.root}/")].rules.only_tracked
 
     def _among_own_files(self, skipped: frozenset[str]) -> _Links:
         found, top, scanner = _Links(), f"{self._scanner.root}/", self._scanner

@@ -79,7 +79,10 @@ async def test_what_is_installed_beside_a_running_server_reaches_the_project(pro
 async def test_a_file_of_the_project_that_is_linked_elsewhere_is_read_only_and_named(project, home, inside):
     stored = linked(project, home, "conf/shared.ini")
     os.link(project / "app.py", project / "twin.py")
-    said = await run("echo x >>conf/shared.ini; echo x >twin.py", inside())
+    put(project / ".gitignore", "dist/\n")
+    built = linked(project, home, "dist/a.js")
+    said = await run("echo x >>conf/shared.ini; echo x >twin.py; echo x >dist/a.js && rm -r dist", inside())
+    assert built.read_text() == "shared\n" and not (project / "dist").exists()
     assert "conf/shared.ini is read-only, because it is a hard link" in said
     assert stored.read_text() == "shared\n" and (project / "app.py").read_text() == "x\n"
 

@@ -161,11 +161,11 @@ class Isolation(Plugin):
 
 def _lacks(worktree: Worktree) -> str:
     names = one_line(", ".join(worktree.lacking), 300)
-    lacking = f"The worktree lacks what git ignores: {names}. Commands that need any of it will fail." * bool(names)
+    lacking = f"The worktree lacks the project's {names}. Commands that need any of it will fail." * bool(names)
     if (layers := worktree.layers) and layers.read_only and layers.beneath:
         fixed = one_line(", ".join(layers.beneath), 300)
         return f"This system has no overlays, so these are read-only in the worktree: {fixed}. {lacking}".strip()
-    return f"This system cannot mount a worktree at the project's path. {lacking}" if names and not layers else lacking
+    return f"The worktree could not be mounted at the project's path. {lacking}" if names and not layers else lacking
 
 
 PLUGINS = (Isolation,)

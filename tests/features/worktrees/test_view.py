@@ -327,3 +327,10 @@ async def test_without_mounts_the_sandbox_leads_python_to_the_worktree_also_in_a
     with closing(Sandbox()) as sandbox:
         agent = await agent_for(user, sandbox, copy=(".venv",))
         assert "ZeroDivisionError" in await agent.run("echo 1/0 >src/shop/__init__.py; python -c 'import shop'")
+
+
+@pytest.mark.parametrize(("can", "words"), [("", "lacks the project's .venv/, data/"), ("binds", "are read-only")])
+async def test_the_user_and_the_model_are_told_what_a_worktree_lacks(user, server, monkeypatch, can, words):
+    monkeypatch.setattr(creation, "mounting", lambda *_: can)
+    async with chatting(user.root, server.settings(worktree=True)) as chat:
+        assert words in await chat.send("Go.") and words in str(server.requests[-1].body)
