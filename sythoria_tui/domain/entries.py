@@ -192,8 +192,9 @@ class Counts(Struct, frozen=True, omit_defaults=True):
     def text(self) -> str:
         return f"{self.omitted} omitted · {self.condensed} condensed · {self.summarized} summarized"
 
-    def same_changes(self, other: "Counts") -> bool:
-        return (self.omitted, self.condensed, self.summarized) == (other.omitted, other.condensed, other.summarized)
+    def differ_by(self, other: "Counts") -> int:
+        """Leaving aside the verbatim messages."""
+        return sum(abs(getattr(self, fate) - getattr(other, fate)) for fate in ("omitted", "condensed", "summarized"))
 
 
 class Sent(_Entry, frozen=True, tag="sent"):

@@ -57,7 +57,9 @@ async def test_a_side_job_is_answered_from_the_list_of_jobs_and_draws_on_the_bud
         user.press("enter")
         await user.sees("✓ Port the lexer")
         assert await ended(name) == "done" and not (project / "side.txt").exists()
-        user.press("escape", "ctrl+t", "enter")
+        user.press("escape", "ctrl+t", "d")
+        await user.sees("Worktree", "Hunk 1 of 1 · side.txt")
+        user.press("escape")
         await user.sees("Ported.", "pending")
         status = user.app.link.status
         assert not status.goal and status.tokens_left == 500_000 - status.totals.input - status.totals.output

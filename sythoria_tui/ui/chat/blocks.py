@@ -200,7 +200,7 @@ class Changes(Block):
 
 
 class ContextNotice(Block):
-    """It stands where a rewrite happened or a turn began, and draws the eye only where a count has changed."""
+    """It stands where a rewrite happened or a turn began. After the first, one more shortened result is dim."""
 
     def __init__(self, sent: Sent, before: Counts) -> None:
         self.sent, self._before = sent, before
@@ -212,7 +212,8 @@ class ContextNotice(Block):
         return "\n".join(filter(None, [self.sent.notice, *(miss.text for miss in self.misses)]))
 
     def _build(self) -> Sequence[Part]:
-        same = self.sent.counts.same_changes(self._before)
+        moved = self.sent.counts.differ_by(self._before)
+        same = moved <= (1 if self._before.changed else 0)
         lines = [(self.sent.notice, "muted" if same else "warning"), *((miss.text, "muted") for miss in self.misses)]
         parts = [part for text, look in lines if text for part in plain_parts(text, look, (("◇ ", look),))]
         return [GAP, *parts] if parts else []

@@ -172,9 +172,7 @@ class Feed:
         (next(waiting, None) or self._row(ToolCall(result.call_id, result.tool, ""))).end(result)
 
     def _note(self, sent: Sent) -> None:
-        if self._rewritten or not (
-            self._sent and self._sent.turn == sent.turn and sent.counts.same_changes(self._counts)
-        ):
+        if self._rewritten or sent.counts.differ_by(self._counts) or not (self._sent and self._sent.turn == sent.turn):
             self._notice = self._new_notice(sent) if sent.counts.changed else None
         elif self._notice:
             self._notice.sent = sent

@@ -152,7 +152,7 @@ class ReviewScreen(Page):
         about = "Empty it to remove the comment." * bool(block.comment)
         dialog = _Commenting(f"Comment on {place}", about, optional=True, accept=keep, text=block.comment)
         self._diff.go_to(self._diff.cursor, to_top=True)
-        await self.app.show(dialog, lambda _: dialog.sends and self._comments and self.action_send())
+        await self.app.show(dialog, lambda _: self.action_send() if dialog.sends and self._comments else None)
 
     def action_send(self) -> None:
         places = {each.hunk.id: place for place, each in enumerate(self._diff.hunks)}
@@ -162,7 +162,7 @@ class ReviewScreen(Page):
         self.app.link.send(as_message(self._subject, comments, places))
 
     async def action_commit(self) -> None:
-        about = "The message. Leave it empty, and the model writes one. Your own changes stay out of the commit."
+        about = "All of the conversation's changes, and none of yours. Without a message, the model writes one."
         await self.app.show(Ask("Commit", about, optional=True), lambda text: self.action_finish(f":commit {text}"))
 
     def action_apply_file(self) -> None:

@@ -88,7 +88,8 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             if target in main.tasks.runs:
                 await app.show(ChildScreen(target, main.tasks))
         case "diff":
-            await open_review(app, Subject("turn", int(target[5:])) if target.startswith("turn:") else Subject())
+            is_turn = target.startswith("turn:") and not app.link.status.worktree  # a worktree is reviewed whole
+            await open_review(app, Subject("turn", int(target[5:])) if is_turn else Subject())
         case "review":
             app.attempt(_review_job(app, target) if target else open_review(app, Subject()))
         case "rewind":
