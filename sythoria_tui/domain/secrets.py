@@ -237,17 +237,19 @@ class Secrets:
 
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order. Those that overlap count as one."""
+        text = encodable(text)
+        known, shaped = list[Span](), list[Span]()
         finder, shapes = _finder(self._known)
-        found: list[Span] = []
-        token_to = plain_to = 0
-        for index, start, end in finder.find_matches_as_indexes(encodable(text), overlapping=True):
+        token_to = plain_to = 0  # so far the text needs no further look, for any shape and for a name
+        for index, start, end in finder.find_matches_as_indexes(text, overlapping=True):
             if index >= len(shapes):
-                found.append((start, end))
+                known.append((start, end))
             elif start >= token_to and (start >= plain_to or shapes[index] is not _assigned):
                 for span in shapes[index](text, start):
-                    found.append(span)
+                    shaped.append(span)
                     plain_to = max(plain_to, span[1])
                     token_to = token_to if shapes[index] is _assigned else max(token_to, span[1])
+        found = known + shaped + _repeats(text, {text[start:end] for start, end in shaped}.difference(self._known))
         merged: list[Span] = []
         for start, end in sorted(found):
             if merged and start < merged[-1][1]:
@@ -268,6 +270,16 @@ class Secrets:
     @cached_property
     def _known(self) -> tuple[str, ...]:
         return _listed(self.keys, self.values)
+
+
+def _repeats(text: str, values: set[str]) -> list[Span]:
+    """What has a secret's shape in one place is that secret in all the others."""
+    if not (wanted := [value for value in values if len(value) >= _SHORTEST and not _is_ordinary(value)]):
+        return []
+    from ahocorasick_rs import AhoCorasick, MatchKind
+
+    finder = AhoCorasick(wanted, MatchKind.LeftmostLongest, store_patterns=False)
+    return [(start, end) for _, start, end in finder.find_matches_as_indexes(text)]
 
 
 @lru_cache(maxsize=8)

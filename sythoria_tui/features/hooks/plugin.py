@@ -87,6 +87,8 @@ class Hooks(Plugin):
     async def vet_output(self, call: Call, output: ToolOutput) -> ToolOutput:
         if output.is_error or not (hooks := (await self._for_call(call, "PostToolUse"))[0]):
             return output
+        if not output.change:  # what a cancel records. The hooks may have been about to redact it
+            call.output = ToolOutput("[The call ran, but its result was not kept: its hooks were stopped.]")
         for given in await asyncio.to_thread(_inputs, call):
             pending = hooks
             while pending:  # where several replace the result, each gets what the one before it left

@@ -300,3 +300,14 @@ async def test_a_guard_against_git_commit_holds_for_the_commit_tool(project, ser
     async with hooked(PreToolUse=hook(guard, "Bash")) as chat:
         await chat.send("Go.")
     assert "Not on main" in server.requests[-1].last
+
+
+async def test_a_cancel_lets_no_result_past_its_hook(project, server, hooked):
+    server.respond = script(READ)
+    async with hooked(PostToolUse=hook("touch began; sleep 30")) as chat:
+        turn = asyncio.create_task(chat.session.send("Go."))
+        await until((project / "began").exists)
+        chat.session.cancel()
+        await turn
+        await chat.send("Go on.")
+    assert "a - b" not in server.requests[-1].text

@@ -22,6 +22,7 @@ PASSWORD = "plum-otter-lantern"
     ("form", "secret"),
     [
         ("JWT_SECRET=@", PASSWORD),
+        ("ping -p@ && env MYSQL_PASSWORD=@ up", PASSWORD),
         ("+DB_PASSWORD=@ # ours", "Winter2024"),
         ("../api/.env:3:export SESSION_SECRET='@'", "plum otter lantern moss"),
         ("      - MYSQL_PWD=@", PASSWORD),
