@@ -116,7 +116,7 @@ class Loop:
         await deliver(run)
         for plugin in self.plugins:
             briefing = plugin.briefing(run)
-            version = f"{view.origin} {view.cut and view.cut.start} {briefing}"
+            version = f"{view.origin} {view.cut and view.cut.start} {len(view.dropped)} {briefing}"
             if briefing and self._briefed.get((run.id, plugin)) != version:
                 await run.transcript.append(NoteToModel(text=briefing))
                 self._briefed[run.id, plugin] = version

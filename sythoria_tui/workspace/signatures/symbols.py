@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from sythoria_tui.domain.entries import OutlineRow
 from sythoria_tui.domain.errors import how_to_install
 from sythoria_tui.workspace.signatures.languages import syntax_of
-from sythoria_tui.workspace.signatures.parser_process import COMMAND, environment
 from sythoria_tui.workspace.signatures.project_context import Signature
 from sythoria_tui.workspace.signatures.python_symbols import Symbol as Symbol
 from sythoria_tui.workspace.signatures.python_symbols import python_symbols
 
 OUTLINE = "[Outline of the rest, "
 _LONGEST_TEXT = 4 << 20
+_LONGEST_NAME = 500
 _MOST_SECONDS = 10
 _MOST_ROWS = 600
 _SHEBANG = re.compile(r"#!.*(?:python|uv run)")
@@ -47,7 +47,7 @@ def symbols_of(name: str, text: str) -> Sequence[Symbol]:
 
 def named(wanted: str, symbols: Sequence[Symbol]) -> list[Symbol]:
     """The best first. Neighbours of one name, such as overloads or a property's parts, come as one."""
-    bare = _KEYWORDS.sub("", unicodedata.normalize("NFC", wanted).strip())
+    bare = _KEYWORDS.sub("", unicodedata.normalize("NFC", wanted[:_LONGEST_NAME]).strip())
     if not (path := re.findall(r"#?[\w$~]+", re.sub(r"(?<=\w)(?:\(.*|#)", ".", bare))):
         return []
     found: list[Symbol] = []
@@ -107,6 +107,8 @@ def _is_called(symbol: Symbol, path: list[str]) -> bool:
 @functools.lru_cache(maxsize=8)
 def _parsed(suffix: str, text: str) -> tuple[Symbol, ...]:
     """In a process of its own, as the map's files are."""
+    from sythoria_tui.workspace.signatures.parser_process import COMMAND, environment
+
     try:
         done = subprocess.run(
             [*COMMAND, f"file.{suffix}"],
