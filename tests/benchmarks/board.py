@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.builders import build, item, whose, write
 from tests.support.model_server import ModelServer, calls
@@ -18,6 +19,12 @@ from tests.support.repositories import LINES, Checkout
 from tests.support.sessions import shell
 
 ITEMS, SECONDS_AN_ANSWER, FILES = 12, 2, 20_000
+
+
+class Measured(NamedTuple):
+    whole: float  # seconds from the call to its result
+    first: float  # until the first item's file was in the project
+    echoes: list
 
 
 class Model(ModelServer):
@@ -56,7 +63,6 @@ def repository(files):
 
 
 def run_board(user, count, pause, builders):
-    """The seconds from the call to its result, and the key echoes meanwhile."""
     folder = user.root.parent
     own = {f"XDG_{name}_HOME": f"{folder}/{name}" for name in ("CONFIG", "DATA", "CACHE", "STATE")}
     with Model(count, pause) as server:
@@ -70,14 +76,15 @@ def run_board(user, count, pause, builders):
                 if server.began:
                     echoes.append(app.milliseconds(partial(app.type, "§"), "§"))
                     app.type("\x7f")
+    landed = (user.root / "part0.txt").stat().st_ctime - time.time() + time.monotonic()
     user.git("clean", "-fq")
-    return server.ended - server.began, echoes
+    return Measured(server.ended - server.began, landed - server.began, echoes)
 
 
 def parallel():
     with repository(100) as user:
-        alone, _ = run_board(user, ITEMS, SECONDS_AN_ANSWER, 1)
-        together, echoes = run_board(user, ITEMS, SECONDS_AN_ANSWER, 3)
+        alone, _, _ = run_board(user, ITEMS, SECONDS_AN_ANSWER, 1)
+        together, _, echoes = run_board(user, ITEMS, SECONDS_AN_ANSWER, 3)
     print(f"{ITEMS} items: {alone:.1f} s with one builder, {together:.1f} s with three")
     yield "three builders against one", together / alone, 0.45
     yield "key echo meanwhile, p95, ms", statistics.quantiles(echoes, n=20)[-1], 16
@@ -85,9 +92,15 @@ def parallel():
 
 def overhead():
     with repository(FILES) as user:
-        seconds, echoes = run_board(user, 4, 0, 1)
-    yield f"an item's overhead in {FILES:,} files, mean of 4, s", seconds / 4, 3
-    yield "key echo meanwhile, p95, ms", statistics.quantiles(echoes, n=20)[-1], 16
+        runs = [run_board(user, 1, 0, 1) for _ in range(3)]
+    whole = statistics.median(run.whole for run in runs)
+    print(f"one item, with the removal of its worktree after it has landed: {whole:.2f} s")
+    yield (
+        f"from the call to its landing in {FILES:,} files, median of 3, s",
+        statistics.median(r.first for r in runs),
+        3,
+    )
+    yield "key echo meanwhile, p95, ms", statistics.quantiles([ms for run in runs for ms in run.echoes], n=20)[-1], 16
 
 
 def main():

@@ -87,7 +87,7 @@ async def test_keys_do_nothing_in_the_empty_panes(project, server):
         user.press("ctrl+g", "a", "space", "m", "c", "enter", "end")
         await user.sees("No teams yet")
         user.press("n")
-        await user.has_draft(":team start ")
+        await user.sees("New team")
         await user.no_longer_sees("No teams yet")
 
 

@@ -72,6 +72,7 @@ class Building:
         build = self._build
         self._check = Check(build.check, chat.loop.pipeline, build.users_check) if build.check else None
         self._worktree: Worktree | None = None
+        self._writes = 0  # its calls that may have changed a file
         self._last: Verdict | None = None
         self._tests: dict[str, int] = {}  # how many ran, by the command that has passed
         self._measuring: asyncio.Task[None] | None = None
@@ -82,6 +83,8 @@ class Building:
             outcome = await self._work(worktree := await self._enter())
             if not (why := self._shortfall(outcome)):
                 await self._land(worktree)
+                self._run.doing("Removing its worktree")
+                await discard_work(self._teams, self._team_id, self._item_id)
                 return True
         except (asyncio.CancelledError, Stopped, StoreError):
             await uninterrupted(self._leave(state="todo", owner=""))
@@ -98,12 +101,13 @@ class Building:
             self._holds_landing = False
             self._landing.release()
 
-    def measure_soon(self) -> None:
+    def wrote(self) -> None:
         async def measure() -> None:
             await asyncio.sleep(_SIZE_INTERVAL)
             with suppress(SythoriaError):  # the landing reports it
                 await self._measure()
 
+        self._writes += 1
         if not self._measuring or self._measuring.done():
             self._measuring = asyncio.create_task(measure())
 
@@ -141,7 +145,7 @@ class Building:
 
     async def _work(self, worktree: Worktree) -> Outcome:
         run, chat = self._run, self._chat
-        chat.plugin(Goal).assign(run, self._check, lambda: self._judge(worktree))
+        chat.plugin(Goal).assign(run, self._check, lambda: self._judge(worktree), lambda: self._writes)
         await chat.loop.begin(run)
         outcome = await chat.loop.work(_Tries(run, _MOST_RUNS))
         if outcome.reason == "budget" or not run.rights.may_write:
@@ -252,7 +256,7 @@ class Building:
 
         try:
             async with self._chat.plugin(Checkpoints).editing(self._chat.run, paths):
-                await worktree.apply(by_user=False)
+                await worktree.apply(by_user=False, tidy=False)
             await self._teams.change(self._team_id, finished)
         finally:
             await self._chat.plugin(Goal).run_ended(self._chat.run, "")
@@ -268,7 +272,6 @@ class Building:
             await run.engine.drop_summary()
             await self._chat.plugins.run_ended(run, report)
             self._chat.plugin(Isolation).leave(worktree)
-            await self._chat.plugin(Checkpoints).forget(str(worktree.folder))
             await run.services.workspaces.release(str(worktree.folder))
 
     async def _leave(self, **fields: Any) -> None:
@@ -285,6 +288,8 @@ async def settle(teams: Teams, team: str, name: str, **fields: Any) -> None:
     """For an item that nobody builds now. It has landed after all, or else gets these fields and keeps any work."""
     item = board.find(teams.by_id[team], name)
     if item.state == "done" or not (build := item.build):
+        with suppress(SythoriaError):  # it is tried again when the conversation is next opened
+            await discard_work(teams, team, name)
         return
     kept, has_landed = build.worktree, False
     with suppress(SythoriaError):  # in doubt it stays
@@ -297,12 +302,21 @@ async def settle(teams: Teams, team: str, name: str, **fields: Any) -> None:
 
     def settled(now: Team) -> Team:
         if has_landed:
-            return landed(now, name)
+            return with_build(landed(now, name), name, worktree="")
         return with_build(
             board.with_items(now, replace(board.find(now, name), **fields)), name, phase="", worktree=kept
         )
 
     await teams.change(team, settled)
+
+
+async def discard_work(teams: Teams, team: str, name: str) -> None:
+    build = board.find(teams.by_id[team], name).build
+    if build and build.worktree:
+        if worktree := (await recover(build.worktree))[0]:
+            await uninterrupted(worktree.discard())
+        size = {} if build.phase == "landed" else {"files": 0, "added": 0, "removed": 0}
+        await teams.change(team, lambda now: with_build(now, name, worktree="", **size))
 
 
 def with_build(team: Team, name: str, **fields: Any) -> Team:
@@ -313,7 +327,7 @@ def with_build(team: Team, name: str, **fields: Any) -> Team:
 
 def landed(team: Team, name: str) -> Team:
     team = board.with_items(team, replace(board.find(team, name), state="done", why=""))
-    return with_build(team, name, phase="landed", worktree="")
+    return with_build(team, name, phase="landed")
 
 
 def _surroundings(team: Team, item: Item, was_begun: bool) -> str:

@@ -7,6 +7,7 @@ from sythoria_tui.agent.chat import Typed
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.features.builds import planning
+from sythoria_tui.features.builds.building import discard_work
 from sythoria_tui.features.builds.plugin import Builds
 from sythoria_tui.features.command import BadForm, Command, Host, first_word
 from sythoria_tui.features.delegation.commands import require_delegation
@@ -53,7 +54,7 @@ async def _drop(session: Host, text: str) -> None:
     question = f"Drop {one_line(item.text)!r}, with its builder's work? That cannot be got back."
     if not (item.build and item.build.worktree) or await session.agrees(question):
         planning.dropped(session.plugin(Teams).by_id[team.id], item.id)  # it may have been taken meanwhile
-        await session.plugin(Builds).discard_work(team.id, item.id)
+        await discard_work(session.plugin(Teams), team.id, item.id)
         await session.plugin(Teams).change(team.id, lambda now: planning.dropped(now, item.id))
 
 

@@ -19,9 +19,8 @@ from sythoria_tui.domain.events import Error, Notice, Status
 from sythoria_tui.domain.records import Item, Outcome, RunSpec, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
-from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.builds import planning
-from sythoria_tui.features.builds.building import settle, with_build
+from sythoria_tui.features.builds.building import discard_work, settle
 from sythoria_tui.features.builds.crew import Crew
 from sythoria_tui.features.builds.planning import Wanted
 from sythoria_tui.features.teams import board
@@ -82,7 +81,7 @@ class Builds(Plugin):
     async def wrote(self, call: Call, output: ToolOutput) -> None:
         for crew, _ in self._crews.values():
             if call.origin == "model" and (building := crew.building.get(call.run)):
-                building.measure_soon()
+                building.wrote()
 
     async def conclude(self, course: Course, outcome: Outcome) -> Outcome:
         if course.run.parent or outcome.state != "done" or outcome.checked:
@@ -122,13 +121,6 @@ class Builds(Plugin):
         await self._teams.change(team, lambda now: replace(now, cancelled=False, draft=False))
         crew, _ = await self._start(team, items, spec, by_model=False)
         await crew.begun.wait()
-
-    async def discard_work(self, team: str, name: str) -> None:
-        build = board.find(self._teams.by_id[team], name).build
-        if build and build.worktree:
-            if worktree := (await lifecycle.recover(build.worktree))[0]:
-                await uninterrupted(worktree.discard())
-            await self._teams.change(team, lambda now: with_build(now, name, worktree="", files=0, added=0, removed=0))
 
     async def _call(self, arguments: _Arguments, _: ToolContext) -> ToolOutput | str:
         run = self._chat.run
@@ -187,7 +179,7 @@ class Builds(Plugin):
         team, titles = await self._teams.change(team.id, plan), {one_line(each.title, 200) for each in wanted}
         for item in board.open_items(team):
             if item.text in titles:
-                await self.discard_work(team.id, item.id)
+                await discard_work(self._teams, team.id, item.id)
         return self._teams.by_id[team.id]
 
     async def _start(
@@ -218,7 +210,8 @@ class Builds(Plugin):
     async def _recover(self, team: Team) -> bool:
         """Says whether the board was left in the middle of an item."""
         cut_off = [item for item in team.items if item.build and item.state == "doing" and team.id not in self._crews]
-        for item in cut_off:
+        remains = [item for item in team.items if item.state == "done" and team.id not in self._crews]
+        for item in (*cut_off, *remains):
             await settle(self._teams, team.id, item.id, state="todo", owner="")
         return bool(cut_off)
 
@@ -230,14 +223,14 @@ class Builds(Plugin):
     async def _completed(self, team: str) -> None:
         """An item that someone has done by hand no longer needs its builder's work."""
         for item in self._teams.by_id[team].items:
-            if item.state == "done":
-                await self.discard_work(team, item.id)
+            if item.state == "done" and item.build and item.build.phase != "landed":
+                await discard_work(self._teams, team, item.id)
         if team in self._crews:
             await self._crews[team][0].staff()
 
     def _unlanded(self) -> str:
         for team in self._teams.by_id.values():
-            if item := next((item for item in team.items if item.build and item.build.worktree), None):
+            if item := next((item for item in board.open_items(team) if item.build and item.build.worktree), None):
                 return (
                     f"item {item.id} of board {team.id} has work that has not landed. "
                     f"Build it with :team build {team.id} {item.id}, or discard it with :team drop {team.id} {item.id}"

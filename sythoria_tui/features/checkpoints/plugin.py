@@ -239,6 +239,8 @@ class Checkpoints(Plugin):
     async def _begin(self, run: Run, paths: list[str] | None = None, may_move_in: bool = False) -> Began | None:
         """Without paths, any file may change."""
         folder = run.spec.folder
+        if run.spec.kind == "builder":  # only its landing can be undone
+            return None
         if not os.path.isdir(folder):  # noqa: ASYNC240 (one stat); the tool tells of it
             return None
         await self.undoing()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -41,6 +42,7 @@ class _Blocked(Arguments, frozen=True):
 class _Assignment(NamedTuple):
     check: Check | None
     judge: Judge | None
+    mark: Callable[[], int] | None
 
 
 def checked_goal(command: str) -> str:
@@ -80,12 +82,15 @@ class Goal(Plugin):
                 self._check = None
                 await self._kept.forget()
 
-    def assign(self, run: Run, check: Check | None, judge: Judge | None = None) -> None:
+    def assign(
+        self, run: Run, check: Check | None, judge: Judge | None = None, mark: Callable[[], int] | None = None
+    ) -> None:
         """The child's next course works towards the check, and may call `blocked`.
 
-        `judge` takes the place of the check's own, whenever the model stops.
+        `judge` takes the place of the check's own, whenever the model stops. `mark` grows when files change, for a
+        child whose changes no snapshot records.
         """
-        self._assigned[run] = _Assignment(check, judge)
+        self._assigned[run] = _Assignment(check, judge, mark)
 
     def is_check(self, path: str) -> bool:
         """Whether it is a test, a runner's settings, or another file that the last goal found changed in its check."""
@@ -194,7 +199,9 @@ class Goal(Plugin):
         applies = command and run.rights.may_write
         return f"The work is done when this command succeeds: {run.clean(command)}" if applies else ""
 
-    def _pursue(self, course: Course, check: Check | None, judge: Judge | None) -> Pursuit:
+    def _pursue(
+        self, course: Course, check: Check | None, judge: Judge | None, mark: Callable[[], int] | None = None
+    ) -> Pursuit:
         from sythoria_tui.features.goal.check import Verdict
         from sythoria_tui.features.goal.pursuit import Pursuit
 
@@ -203,7 +210,7 @@ class Goal(Plugin):
         async def own() -> Verdict:
             return await check.judge(run, self.allows_changes) if check else Verdict(command="")
 
-        self._pursuits[run] = Pursuit(course, check, judge or own, partial(self._checkpoints.mark, run))
+        self._pursuits[run] = Pursuit(course, check, judge or own, mark or partial(self._checkpoints.mark, run))
         return self._pursuits[run]
 
     async def _chats_pursuit(self, course: Course) -> Pursuit | None:

@@ -76,10 +76,11 @@ class Worktree:
 
         return await self._use("merge into the worktree", work)
 
-    async def apply(self, by_user: bool = True, only: Collection[str] = ()) -> tuple[str, ...]:
+    async def apply(self, by_user: bool = True, only: Collection[str] = (), tidy: bool = True) -> tuple[str, ...]:
         """Merges the changes into the user's files, all or none, then removes the worktree. Returns their paths.
 
         With `only`, it merges those files and folders, and the worktree goes on with the rest.
+        Without `tidy`, the removal, which is slow, is left to `recover`.
         Only the user's own apply replaces an ignored file that was there, unless it is part of a package.
         A cancel takes the changes back. One that comes too late for that is ignored, so the caller learns the truth.
         """
@@ -106,7 +107,7 @@ class Worktree:
                 applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))
                 self.remarks = brought.remarks()
                 brought.conclude()
-            delete(self._record.transaction.staging) if only else _finish(self._record)
+            _finish(self._record) if tidy and not only else delete(self._record.transaction.staging)
 
         try:
             await self._use("apply the worktree", work)

@@ -1,6 +1,6 @@
 """The forms that start a team and change an item."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from textual.content import Content
 from textual.widget import Widget
@@ -43,8 +43,12 @@ class _Form(Dialog[None]):
         key("enter", "next_or_submit"),
         key("ctrl+j,shift+enter,alt+enter", "new_line"),
     ]
-    fields: list[Editor]
-    _is_trying = False
+
+    def __init__(self, title: str, hint: str) -> None:
+        super().__init__(title)
+        self.fields: list[Editor] = []
+        self.hint = Static(Content.styled(hint, MUTED), classes="hint")
+        self._is_trying = False
 
     def request(self) -> Request[None]:
         raise NotImplementedError
@@ -80,7 +84,7 @@ class _Form(Dialog[None]):
             await self.app.link.ask(request)
             self.close()
         except SythoriaError as error:
-            self.app.toast(str(error), error=True)
+            self.hint.update(label(str(error), "$error"))
         finally:
             self._is_trying = False
 
@@ -89,7 +93,7 @@ class TeamForm(_Form):
     BINDINGS = [key("ctrl+n", "add", "add a specialist"), key("ctrl+o", "offer", "your agents")]
 
     def __init__(self) -> None:
-        super().__init__("New team")
+        super().__init__("New team", "Specialists only read. They share a board.")
         self._name_field = _field("Name", placeholder="Parser review")
         self._plan = _field("Plan (optional)")
         self._pairs = [
@@ -97,7 +101,6 @@ class TeamForm(_Form):
             for number in range(1, _SPECIALISTS + 1)
         ]
         self._lines = [Widget(*pair, classes="line") for pair in self._pairs]
-        self._hint = Static(Content.styled("Specialists only read. They share a board.", MUTED), classes="hint")
         self._agents: list[tuple[str, str]] = []
         self.fields = [self._name_field, self._plan, *(field for pair in self._pairs for field in pair)]
         for field in (self._name_field, *(name for name, _ in self._pairs)):
@@ -106,7 +109,7 @@ class TeamForm(_Form):
             line.display = False
 
     def body(self) -> Iterable[Widget]:
-        return Widget(self._name_field, self._plan, classes="line"), *self._lines, self._hint
+        return Widget(self._name_field, self._plan, classes="line"), *self._lines, self.hint
 
     def on_mount(self) -> None:
         self.app.attempt(self._load_agents())
@@ -130,19 +133,19 @@ class TeamForm(_Form):
         names = [agent for agent, _ in self._agents]
         agent, about = self._agents[(names.index(name.text) + 1) % len(names) if name.text in names else 0]
         name.text = one_line(agent)
-        self._hint.update(label(f"{agent}: {one_line(about, 130)}", MUTED))
+        self.hint.update(label(f"{agent}: {one_line(about, 130)}", MUTED))
         self.set_focus(prompt)
 
     async def _load_agents(self) -> None:
         if agents := await self.app.link.ask(AgentFiles()):
             self._agents, names = agents, one_line(", ".join(name for name, _ in agents), 100)
-            self._hint.update(label(f"Ctrl+O goes through your agents: {names}", MUTED))
+            self.hint.update(label(f"Ctrl+O goes through your agents: {names}", MUTED))
             self.refresh_bindings()
 
 
 class ItemForm(_Form):
     def __init__(self, team: TeamChanged, item: Item) -> None:
-        super().__init__(f"Item {item.id}")
+        super().__init__(f"Item {item.id}", "Its builder sees the prompt, and none of the conversation.")
         self._team, self._item, build = team, item, item.build
         self.fields = [
             _field("Title", one_line(item.text, 200)),
@@ -151,8 +154,8 @@ class ItemForm(_Form):
             _field("After (optional)", " ".join(build.after) if build else "", "The ids of other items, such as i1 i2"),
         ]
 
-    def body(self) -> Iterator[Widget]:
-        yield from self.fields
+    def body(self) -> Iterable[Widget]:
+        return *self.fields, self.hint
 
     def request(self) -> EditItem:
         title, prompt, check, after = (field.text for field in self.fields)
