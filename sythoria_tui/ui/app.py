@@ -15,7 +15,7 @@ from textual.app import App, SuspendNotSupported
 
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import Event, Status
-from sythoria_tui.domain.text import command_words
+from sythoria_tui.domain.text import command_words, one_line
 from sythoria_tui.protocol.client import Answering, Client
 from sythoria_tui.protocol.jobs import Move, Start
 from sythoria_tui.protocol.requests import History, SaveTheme
@@ -24,7 +24,6 @@ from sythoria_tui.ui.link import PATIENCE, Link
 from sythoria_tui.ui.main_screen import MainScreen
 from sythoria_tui.ui.parts.editor import Editor, typed_character
 from sythoria_tui.ui.parts.keys import key
-from sythoria_tui.ui.terminal.signs import notification_sequence, title_sequence
 from sythoria_tui.ui.theme import DARK, SHARED_CSS, THEMES
 
 _TWICE = 1.5  # seconds within which a second Ctrl+C quits
@@ -114,7 +113,7 @@ class SythoriaApp(Host, inherit_bindings=False):
 
     def alert(self, text: str, ring: bool = True) -> None:
         if self._settings.bell and not self.app_focus:
-            self._write(notification_sequence(" · ".join(filter(None, [text, self.link.status.title]))))
+            self._write(_notification_sequence(" · ".join(filter(None, [text, self.link.status.title]))))
         if self._settings.bell and ring:
             self.bell()
 
@@ -277,10 +276,20 @@ class SythoriaApp(Host, inherit_bindings=False):
         waiting = self.main.consent or (status.busy and isinstance(self.screen, Modal))
         state = "? Waiting" if waiting else "● Working" if status.busy or self.main.tasks.has_working_child else "Ready"
         name = status.title or os.path.basename(status.project)
-        if (title := title_sequence(" · ".join(filter(None, [state, name, "Sythoria"])))) != self._window_title:
+        if (title := _title_sequence(" · ".join(filter(None, [state, name, "Sythoria"])))) != self._window_title:
             self._window_title = title
             self._write(title)
 
     def _write(self, sequence: str) -> None:
         if self._driver:
             self._driver.write(sequence)
+
+
+def _title_sequence(title: str) -> str:
+    return f"\x1b]2;{one_line(title, 120)}\x07"
+
+
+def _notification_sequence(text: str) -> str:
+    """OSC 9. Our name comes first, since some terminals take a leading number for a command."""
+    sequence = f"\x1b]9;Sythoria: {one_line(text, 200)}\x07"
+    return f"\x1bPtmux;\x1b{sequence}\x1b\\" if os.environ.get("TMUX") else sequence

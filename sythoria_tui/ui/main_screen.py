@@ -258,7 +258,7 @@ class MainScreen(Screen[None]):
         if (card := self.chat.card) and set(card.check_changed) <= {file.path for file in card.files}:
             self.post_message(ChatView.ChangesOpened(card.turn))
         else:  # the work began in an earlier turn
-            self.app.attempt(self.app.open_view("diff", "last:"))
+            self.app.attempt(self.app.open_view("review"))
 
     def action_allow_test_changes(self) -> None:
         self.app.link.act(":allow-test-changes")
@@ -297,7 +297,7 @@ class MainScreen(Screen[None]):
             self.consent.take_focus_when_quiet()
 
     async def on_chat_view_changes_opened(self, opened: ChatView.ChangesOpened) -> None:
-        await self.app.open_view("diff", f"turn:{opened.turn}")
+        await self.app.open_view("turn", str(opened.turn))
 
     async def on_chat_view_notice_opened(self, opened: ChatView.NoticeOpened) -> None:
         from sythoria_tui.ui.screens.inspector import Inspector

@@ -14,6 +14,13 @@ def parse_line(line: str) -> tuple[str, str | None]:
         return key.strip(), None
     return key.strip(), value.strip()
 '''
+TEST = """\
+from parser import parse_line
+
+
+def test_an_empty_value():
+    assert parse_line("DEBUG=") == ("DEBUG", None)
+"""
 LOG = "".join(f"loading settings from service-{number}.env: 14 keys, 1 without a value\n" for number in range(900))
 TOUR = """\
 It loads settings from `.env` files:
@@ -208,3 +215,26 @@ def board_model():
             "upload": script(calls("blocked", reason="The archive's address is in no setting. Which one is it?")),
         }
     )
+
+
+async def visit_review(folder, capture):
+    project = folder / "reviewed" / "envfile"
+    (project / "tests").mkdir(parents=True)
+    (project / "parser.py").write_text(PARSER)
+    (project / "README.md").write_text("# envfile\n\nReads settings from `.env` files.\n")
+    (project / "tests/test_parser.py").write_text(TEST)
+    commit_all(project)
+    edits = [
+        ("edit_file", {"path": "parser.py", "old": OLD, "new": NEW}),
+        ("edit_file", {"path": "tests/test_parser.py", "old": "None", "new": '""'}),
+        ("edit_file", {"path": "README.md", "old": "files.", "new": "files, blazingly fast."}),
+    ]
+    with ModelServer(script(Answer(calls=edits), FIXED), 16_384) as server:
+        async with using(project, server.settings(model="demo-model", yes=True), WIDE) as user:
+            await user.does("Empty values turn into None. Please fix it.")
+            user.send(":diff")
+            await user.sees("Hunk 1 of 3")
+            user.press("]", "]", "m", *"Call it separator, as loader.py does.", "enter")
+            await user.sees("1 comment to send", "Hunk 3 of 3")
+            await user.pilot.pause(0.15)
+            await capture("review", user)

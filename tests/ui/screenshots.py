@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from tests.support.app_driver import SMALL, WIDE
-from tests.ui.scenes import visit, visit_board
+from tests.ui.scenes import visit, visit_board, visit_review
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
 
-EACH_WAY = ("chat", "consent", "team")  # at both sizes and in both themes
+EACH_WAY = ("chat", "consent", "review", "team")  # at both sizes and in both themes
 
 RULE = re.compile(r'(<text [^>]*?) x="([\d.]+)"( y="[\d.]+") textLength="[\d.]+"([^>]*)>([─-▟]{11,})</text>')
 CELL = 12.2  # pixels
@@ -63,6 +63,7 @@ def main():
             del os.environ[name]
         os.environ |= {"HOME": folder, "SYTHORIA_DISCOVERY": "off"}
         asyncio.run(visit(Path(folder), save_scene))
+        asyncio.run(visit_review(Path(folder), save_scene))
         asyncio.run(visit_board(Path(folder), save_scene))
 
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sythoria_tui.ui.screens.dialogs import Dialog
-from tests.ui.scenes import visit
+from tests.ui.scenes import visit, visit_review
 
 FOLDER = Path(__file__).with_name("snapshots")
 # Times depend on the machine, and counts of tokens on the project's path. Their widths would move the layout too.
@@ -50,3 +50,4 @@ async def test_the_main_screens_look_as_they_did(tmp_path, monkeypatch):
         assert steady(user) == expected
 
     await visit(tmp_path, compare)
+    await visit_review(tmp_path, compare)

@@ -87,9 +87,8 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
 
             if target in main.tasks.runs:
                 await app.show(ChildScreen(target, main.tasks))
-        case "diff":
-            is_turn = target.startswith("turn:") and not app.link.status.worktree  # a worktree is reviewed whole
-            await open_review(app, Subject("turn", int(target[5:])) if is_turn else Subject())
+        case "turn":  # a worktree is reviewed whole, as it is applied
+            await open_review(app, Subject() if app.link.status.worktree else Subject("turn", int(target)))
         case "review":
             app.attempt(_review_job(app, target) if target else open_review(app, Subject()))
         case "rewind":
