@@ -82,7 +82,7 @@ def _reports(text: str) -> Iterator[Counter[str]]:
         yield Counter(passed=max(int(ran) - skipped - failed, 0), failed=failed, skipped=skipped)
     yield from map(_counts, [*_JEST.findall(text), *map(" ".join, _MOCHA.findall(text)), *_CARGO.findall(text)])
     yield from (Counter({_MEANINGS[word]: int(number)}) for word, number in _NODE.findall(text))
-    if (verdicts := _GO.findall(text)) and "=== RUN" in text:  # without -v, go names only the failures
+    if (verdicts := _GO.findall(text)) and ("=== RUN" in text or set(verdicts) != {"FAIL"}):  # not so without -v
         yield Counter(_MEANINGS[verdict.lower()] for verdict in verdicts)
     for ran, failures, errors, skipped in (map(int, numbers) for numbers in _MAVEN.findall(text)):
         yield Counter(passed=ran - failures - errors - skipped, failed=failures + errors, skipped=skipped)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.domain.details import Interrupted
 from sythoria_tui.domain.entries import InboxItem
@@ -23,6 +24,7 @@ class Interruptions(Plugin):
         if not any(isinstance(post.details, Interrupted) for post in chat.transcript.inbox.values()):
             title = "The last turn was interrupted"
             with suppress(StoreError):  # the conversation can still be read
+                await abandon_open_calls(chat.run, "interrupted")  # or they would be shown as waiting
                 await chat.run.post(
                     InboxItem(kind="event", title=title, text=_ADVICE, advice=_ADVICE, details=Interrupted())
                 )
