@@ -21,6 +21,7 @@ _IGNORED = {
     "additionalDirectories": "a file grants nothing here. Use :add-dir",
 }
 _GUARD = re.compile(r"\b(?:deny|ask|PreToolUse)\b", re.IGNORECASE)
+_REMARK = re.compile(r"\s*(?:#|//|\Z)")  # JSON has no comments, so people put them among the rules
 _MOST_RULES = 2000
 
 
@@ -55,7 +56,7 @@ def read_settings(
             texts = as_list(permissions.get(kind))
             if len(texts) > _MOST_RULES:
                 problems.skip(f"permissions.{kind} in {source}", f"it has over {_MOST_RULES:,} rules", is_guard=True)
-            for text in texts[:_MOST_RULES]:
+            for text in (each for each in texts[:_MOST_RULES] if not _REMARK.match(str(each))):
                 try:
                     rules.append(parse_rule(text, source, place.folder if place.top else place.claude, folder))
                 except SythoriaError as error:
@@ -76,7 +77,7 @@ def _permissions(table: dict[str, Any], source: str, problems: Problems) -> dict
         return {}
     for keys, known in ((table, ["permissions", "deny"]), (permissions, ["deny", "ask"])):
         for key, value in keys.items():
-            if value and (meant := get_close_matches(key.lower(), known, 1, 0.75)):
+            if value and key[:1].isalpha() and (meant := get_close_matches(key.lower(), known, 1, 0.75)):
                 right = "permissions.deny" if keys is table and meant == ["deny"] else meant[0]
                 if key != right and isinstance(value, list | dict):
                     problems.skip(f"`{one_line(key)}` in {source}", f"it should be `{right}`", is_guard=True)

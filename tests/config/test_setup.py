@@ -116,10 +116,10 @@ def test_a_matcher_picks_the_tools_that_it_would_in_claude_code(project, matcher
 
 
 def test_the_case_of_a_tools_name_does_not_matter(project):
-    claude_settings(project, permissions={"deny": ["read(./secrets/**)"]})
+    claude_settings(project, permissions={"deny": ["// Ours", "read(./secrets/**)"], "_deny": ["old"]})
     agent(project, "scout", "Look.", tools="read, webfetch")
     setup = read_setup(project, ON)
-    assert setup.reach(ON).denied(project / "secrets/a")
+    assert setup.reach(ON).denied(project / "secrets/a") and not setup.problems
     assert setup.agents["scout"].narrowed(["read_file", "shell", "web_fetch"]) == ("read_file", "web_fetch")
 
 

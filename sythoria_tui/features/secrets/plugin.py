@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,6 +24,7 @@ from sythoria_tui.workspace.files.ignore import is_secret_name, names_in, reposi
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.files.threads import Stop, in_thread
 from sythoria_tui.workspace.scanner import Folder, Scanner, Tree
+from sythoria_tui.workspace.setup.setup_files import home_folder
 
 _PATIENCE = 0.5  # seconds that a message waits for the search. A call waits for all of it
 _SETTINGS = ("", ".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties", ".tfvars", ".txt")
@@ -39,10 +41,9 @@ class Hiding(Plugin):
 
     async def learn(self, run: Run) -> None:
         """Brings what the filter knows up to date with the files."""
-        top = await asyncio.to_thread(repository_root, run.project)
-        scanners = [
-            run.services.workspaces.at(folder).scanner for folder in filter(None, [str(top), run.spec.worktree])
-        ]
+        top = await asyncio.to_thread(_top_to_search, run.project)
+        folders = filter(None, [top, run.spec.worktree])
+        scanners = [run.services.workspaces.at(str(folder)).scanner for folder in folders]
         await in_thread(partial(self._learn, run, scanners))
 
     async def vet_message(self, text: str) -> str:
@@ -88,43 +89,60 @@ class Hiding(Plugin):
         denied = tuple(str(root) for root in context.rule_roots if not run.project.is_relative_to(root))
         for scanner in scanners:
             with suppress(OSError, SythoriaError):  # the tools name a broken ignore file
-                search = self._searches.setdefault(scanner.root, _Search(scanner.root))
-                known.learn(search.protected(scanner.scan(), denied), encoding)
+                if not (search := self._searches.get(scanner.root)) or search.denied != denied:
+                    search = self._searches[scanner.root] = _Search(scanner.root, denied)
+                known.learn(search.protected(scanner.scan()), encoding)
+
+
+class _Found(NamedTuple):
+    folder: Folder
+    is_shut: bool  # all in it is protected
+    named: list[str]  # the files whose names say so
+    listed: list[str]  # the settings files that an ignore file or a deny rule covers
+    shut: list[str]  # the prefixes of the folders that they cover
 
 
 class _Search:
     """Looks at a folder's names again only when they have changed."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, denied: tuple[str, ...]) -> None:
+        self.denied = denied
         self._root = root
-        self._named: dict[str, tuple[Folder, list[str]]] = {}
-        self._last: tuple[Tree, tuple[str, ...], list[str]] = {}, (), []
+        self._tree: Tree = {}
+        self._found: dict[str, _Found] = {}
+        self._paths: list[str] = []
 
-    def protected(self, tree: Tree, denied: tuple[str, ...]) -> list[str]:
-        """The files whose names say so, and the settings files that an ignore file or a deny rule covers."""
-        if tree is not self._last[0] or denied != self._last[1]:
-            own = {prefix: folder for prefix, folder in tree.items() if not folder.remade}
-            self._named = {prefix: self._names(prefix, folder) for prefix, folder in own.items()}
-            named = [f"{self._root}/{prefix}{name}" for prefix, (_, names) in self._named.items() for name in names]
-            self._last = tree, denied, [*named, *islice(self._listed(own, denied), _MOST_LISTED)]
-        return self._last[2]
+    def protected(self, tree: Tree) -> list[str]:
+        if tree is not self._tree:
+            found, shut = dict[str, _Found](), set[str]()
+            for prefix, folder in tree.items():
+                if not folder.remade and ".sythoria/" not in prefix:
+                    old = self._found.get(prefix)
+                    is_same = old and old.folder is folder and old.is_shut == (prefix in shut)
+                    found[prefix] = old if old and is_same else self._look(prefix, folder, prefix in shut)
+                    shut.update(found[prefix].shut)
+            listed = islice((path for each in found.values() for path in each.listed), _MOST_LISTED)
+            self._paths = [*(path for each in found.values() for path in each.named), *listed]
+            self._tree, self._found = tree, found
+        return self._paths
 
-    def _names(self, prefix: str, folder: Folder) -> tuple[Folder, list[str]]:
-        known = self._named.get(prefix)
-        return known if known and known[0] is folder else (folder, list(filter(is_secret_name, folder.files)))
+    def _look(self, prefix: str, folder: Folder, is_shut: bool) -> _Found:
+        path, rules = f"{self._root}/{prefix}", folder.rules
 
-    def _listed(self, tree: Tree, denied: tuple[str, ...]) -> Iterator[str]:
-        shut, starts = set[str](), tuple(f"{each}/" for each in denied)
-        for prefix, folder in tree.items():
-            path, rules = f"{self._root}/{prefix}", folder.rules
-            is_shut = prefix in shut or path.startswith(starts)
-            if ".sythoria/" in prefix or not (is_shut or rules.own or denied):
-                continue
-            shut.update(f"{prefix}{name}/" for name in folder.folders if is_shut or rules.protects(name, True))
-            for name in folder.files:
-                is_settings = os.path.splitext(name)[1] in _SETTINGS
-                if is_settings and (is_shut or path + name in denied or rules.protects(name, False)):
-                    yield path + name
+        def covered(names: Iterable[str], is_folder: bool) -> Iterator[str]:
+            for name in names:
+                if is_shut or path + name in self.denied or (rules.own and rules.protects(name, is_folder)):
+                    yield name
+
+        named = [path + name for name in folder.files if is_secret_name(name)]
+        listed = [path + name for name in covered(folder.files, False) if os.path.splitext(name)[1] in _SETTINGS]
+        return _Found(folder, is_shut, named, listed, [f"{prefix}{name}/" for name in covered(folder.folders, True)])
+
+
+def _top_to_search(project: Path) -> Path | None:
+    """Never the whole home folder, which some keep in a repository for their dotfiles."""
+    home = home_folder()
+    return next((top for top in (repository_root(project), project) if not home.is_relative_to(top)), None)
 
 
 def _keep_hidden(call: Call) -> None:
