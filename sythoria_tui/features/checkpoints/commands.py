@@ -12,6 +12,7 @@ from sythoria_tui.domain.views import PastTurn
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.checkpoints import taking_back
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.checkpoints.restoring import Conflicts
 from sythoria_tui.features.checkpoints.taking_back import Outcome
 from sythoria_tui.features.checkpoints.timeline import Timeline, nth_last, starts_in
 from sythoria_tui.features.checkpoints.undoing import Report, Undoing
@@ -38,7 +39,7 @@ async def ready(session: Host, command: str) -> Undoing:
     return await session.plugin(Checkpoints).undoing()
 
 
-async def _own_lost_worktrees(session: Host, folders: set[str]) -> None:
+async def own_lost_worktrees(session: Host, folders: set[str]) -> None:
     """Changes in a worktree that was removed as empty, or that a copy of the conversation took over, get a new one."""
     checkpoints = session.plugin(Checkpoints)
     for folder in folders & await (await checkpoints.undoing()).ask(lambda timeline: timeline.lost_worktrees):
@@ -78,7 +79,7 @@ async def _undid(session: Host, report: Report) -> InboxItem:
 async def _take_back(
     session: Host, undoing: Undoing, back: int, but: Sequence[str] = (), also: Sequence[str] = ()
 ) -> InboxItem | None:
-    await _own_lost_worktrees(session, {turn.folder for turn in await undoing.turns(back)})
+    await own_lost_worktrees(session, {turn.folder for turn in await undoing.turns(back)})
     return await _undid(session, report) if (report := await undoing.undo(back, but, also)) else None
 
 
@@ -91,9 +92,12 @@ async def _undo(session: Host, text: str) -> None:
         if word == "--except" and not paths:
             raise BadForm("Name the files to leave as they are.")
         if word == "--except" or not paths:
-            await _take_back(session, undoing, 0, paths)
+            try:
+                await _take_back(session, undoing, 0, paths)
+            except Conflicts as error:
+                raise Conflicts(f"{error}\nTo take back the rest: :undo --except PATH...") from error
         else:
-            await _own_lost_worktrees(session, {turn.folder for turn in await undoing.ask(Timeline.remaining)})
+            await own_lost_worktrees(session, {turn.folder for turn in await undoing.ask(Timeline.remaining)})
             await _undid(session, await undoing.undo_paths(paths))
 
     await uninterrupted(undo())
@@ -104,7 +108,7 @@ async def _redo(session: Host, _: str) -> None:
 
     async def redo() -> None:
         undo = await undoing.ask(Timeline.last_undo)
-        await _own_lost_worktrees(session, {undo.folder} if undo else set())
+        await own_lost_worktrees(session, {undo.folder} if undo else set())
         report = await undoing.redo(partial(_echo, session))
         await tell(session, f"redid the changes to {report.amount}", report.listing, Outcome())
 

@@ -60,7 +60,7 @@ class Checkpoints(Plugin):
         return undoing
 
     def mark(self, run: Run) -> int:
-        """Grows whenever a turn changes a file in the run's folder, other than a log, a cache or build output."""
+        """Grows whenever a turn changes a file in the run's folder, but for what commands do to ignored ones."""
         return self.snapshots.store.marks[run.spec.folder] if self.snapshots.store else 0
 
     async def versions(self, folder: str) -> Versions:

@@ -37,6 +37,10 @@ _NOT_HELD = {
 }
 
 
+class Conflicts(WorkspaceError):
+    """With the user's own later changes."""
+
+
 class _Intent(Struct, frozen=True):
     """Lies beside the stores for as long as a restore is under way. The journal's record is what makes it count."""
 
@@ -101,7 +105,7 @@ class Planner:
         _keep_read_only_folders(plan)
         if conflicts := dict(plan.obstacles()) | _open_databases(plan) | conflicts:
             lines = few(f"{path}: {why}" for path, why in conflicts.items())
-            raise WorkspaceError("\n  ".join(["Nothing was changed, because of these files:", *lines]))
+            raise Conflicts("\n  ".join(["Nothing was changed, because of these files:", *lines]))
         planned.changes += self._as_changes(plan, chains)
         vacated = {folder for path in planned.moves for folder in parents(path)}.intersection(made) - plan.emptied
         planned.changes += (Change(folder, chains[folder][-1].after, None) for folder in sorted(vacated))

@@ -280,8 +280,7 @@ class ShadowStore:
                 paths = {change.path for change in line}
                 made = replace(blank, name=new_name(), by=by, changes=line, ignored=sorted(paths & is_ignored))
                 self.write(replace(made, moved_in=sorted(paths.intersection(moved_in))))
-                filed = self.history.turns[-1]
-                self.marks[began.folder] += by != "late" and not all(map(filed.is_by_product, paths))
+                self.marks[began.folder] += by == "edit" or (by == "command" and not paths <= is_ignored)
 
     def _disown(self) -> None:
         """Gives up what another conversation did while one of the last turns' commands ran."""

@@ -7,7 +7,7 @@ from sythoria_tui.domain.review import ChangedFile, Changes, Subject
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.checkpoints import taking_back
-from sythoria_tui.features.checkpoints.commands import number_of_turns, ready, recent_turns, tell
+from sythoria_tui.features.checkpoints.commands import number_of_turns, own_lost_worktrees, ready, recent_turns, tell
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.checkpoints.store import ShadowStore
 from sythoria_tui.features.checkpoints.taking_back import Outcome
@@ -77,7 +77,8 @@ async def _take_back(session: Host, request: TakeBack) -> None:
     await ready(session, "Taking a change back")
     if subject.kind == "item":
         board.refuse_if_being_built(item := board.find(session.plugin(Teams).find(subject.team), subject.item))
-        whose = f", in the unlanded work of item {item.id}" * (item.state != "done")
+        whose = f", in the work on item {item.id}" * (item.state != "done")
+    await own_lost_worktrees(session, {place.folder for place in await session.plugin(Reviewing).places(subject)})
     place, compared = await _find(session, subject, request)
 
     async def take_back() -> None:
@@ -94,7 +95,7 @@ async def _find(session: Host, subject: Subject, request: TakeBack) -> tuple[Pla
     reviewing, legacy = session.plugin(Reviewing), session.services.settings.legacy_encoding
     why = "has no such change any more"
     for place in await reviewing.places(subject):
-        for pair in await reviewing.pairs(place):
+        for pair in await reviewing.pairs(place, request.path):
             if encodable(pair.path) == request.path:
                 compared = await attempt("compare the files", partial(Compared, pair, legacy))
                 is_whole = not request.hunk and request.hunks in ((), tuple(compared.hunks))

@@ -1,7 +1,7 @@
 """A review: the changed files of some turns or of a worktree, and what the user has seen of them."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sythoria_tui.agent.chat import Chat
@@ -13,6 +13,7 @@ from sythoria_tui.features.checkpoints import comparing
 from sythoria_tui.features.checkpoints.comparing import Pair
 from sythoria_tui.features.checkpoints.history import Turn, chained
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.checkpoints.timeline import Timeline
 from sythoria_tui.features.goal.plugin import Goal
 from sythoria_tui.features.review import standing
 from sythoria_tui.features.review.hunks import Compared
@@ -38,7 +39,13 @@ class Place:
     folder: str
     turns: list[Turn] = field(default_factory=list)
     worktree: Worktree | None = None
-    only: frozenset[str] | None = None  # the paths of a board's item that has landed
+    only: Collection[str] = ()  # the files that count, where not all do
+
+    @property
+    def paths(self) -> set[str]:
+        """Those that its turns changed."""
+        changed = {path for turn in self.turns for path in turn.standing if not turn.is_by_product(path)}
+        return changed.intersection(self.only) if self.only else changed
 
 
 class Reviewing(Plugin):
@@ -50,15 +57,13 @@ class Reviewing(Plugin):
         undoing, own = await self._checkpoints.undoing(), await self._chat.plugin(Isolation).current()
         if subject.kind == "item":
             item = board.find(self._chat.plugin(Teams).find(subject.team), subject.item)
-            if item.build and item.build.phase == "landed":
-                turns = await undoing.ask(lambda timeline: timeline.spanned("last", 0))
-                folder = self._chat.folder
-                return [
-                    Place(folder, [turn for turn in turns if turn.folder == folder], only=frozenset(item.build.paths))
-                ]
-            if not (worktree := item.build and await lifecycle.find(item.build.worktree)):
-                raise UsageError(f"Item {item.id} has no work that waits. :diff shows what has landed.")
-            return [Place(str(worktree.folder), [], worktree)]
+            if worktree := item.build and await lifecycle.find(item.build.worktree):
+                return [Place(str(worktree.folder), [], worktree)]
+            if not (item.build and item.build.paths):
+                raise UsageError(f"No work on item {item.id} waits, and none has landed.")
+            folder, landed = self._chat.folder, await undoing.ask(Timeline.remaining)
+            turns = [turn for turn in landed if turn.folder == folder]
+            return [Place(folder, turns, only=item.build.paths)] if turns else []
         span = "last" if subject.kind == "worktree" else subject.kind
         turns = await undoing.ask(lambda timeline: timeline.spanned(span, subject.number))
         folders = dict.fromkeys(turn.folder for turn in turns)
@@ -69,18 +74,22 @@ class Reviewing(Plugin):
             for folder in folders
         ]
 
-    async def pairs(self, place: Place) -> list[Pair]:
+    async def pairs(self, place: Place, only: str = "") -> list[Pair]:
+        """With `only`, it may leave out what cannot be that file or its earlier name."""
         if place.worktree:
             return await place.worktree.pairs()
-        pairs = await self._checkpoints.snapshots.use(
-            "compare the snapshots", lambda store: standing.pairs(store, place.turns, standing.shown(place.turns))
+        paths = place.paths
+        chains = [turn.chains[only] for turn in place.turns if only in turn.chains]
+        if only in paths and all(change.before and change.after for chain in chains for change in chain):
+            paths = {only}
+        return await self._checkpoints.snapshots.use(
+            "compare the snapshots", lambda store: standing.pairs(store, place.turns, paths)
         )
-        return [pair for pair in pairs if place.only is None or pair.path in place.only]
 
     async def changes(self, subject: Subject, unless: str = "") -> Changes | None:
         """None while that stamp holds."""
         places = await self.places(subject)
-        paths = [await place.worktree.pending() if place.worktree else standing.shown(place.turns) for place in places]
+        paths = [await place.worktree.pending() if place.worktree else place.paths for place in places]
         if (stamp := await attempt("read the files", lambda: _stamp(places, paths))) == unless:
             return None
         pairs = [pair for place in places for pair in await self.pairs(place)]

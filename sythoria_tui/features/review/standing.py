@@ -13,10 +13,6 @@ _SHARED = "You have changed some of the same lines since."
 _NOT_HELD = "No snapshot holds it, as it is too large or may hold secrets."
 
 
-def shown(turns: Sequence[Turn]) -> set[str]:
-    return {path for turn in turns for path in turn.standing if not turn.is_by_product(path)}
-
-
 def pairs(store: ShadowStore, turns: Sequence[Turn], only: set[str]) -> list[Pair]:
     """The turns are of one folder."""
     chains = {path: chain for path, chain in store.history.chains(turns).items() if path in only}

@@ -11,9 +11,10 @@ from sythoria_tui.domain.review import Subject
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.protocol.requests import Suggest
 from sythoria_tui.protocol.review import MarkSeen, PastChanges, Review, TakeBack
+from tests.support.builders import build, crew, item
 from tests.support.model_server import calls, script
 from tests.support.repositories import LINES, Checkout, edited
-from tests.support.sessions import chatting
+from tests.support.sessions import chatting, shell
 
 ALL = Subject()
 PLACES = pytest.mark.parametrize("worktree", [False, True], ids=["project", "worktree"])
@@ -220,3 +221,17 @@ async def test_a_commit_holds_only_what_the_review_still_shows(reviewing, home, 
         await review.chat.send(":commit Keep a part")
         assert review.files.git("show", "HEAD:notes.txt") + "\n" == edited(5, 12)
         assert "stray" not in review.files.git("ls-files")
+
+
+async def test_a_boards_item_is_reviewed_in_its_worktree_or_as_it_landed(project, server):
+    user = Checkout.new(project)
+    plan = build(item("a"), item("b", check="false"))
+    server.respond = crew(chat=[plan], b=[shell("touch b1 b2"), calls("blocked", reason="Stuck.")])
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.send("Go")
+        assert "added a.txt" in await chat.send(":diff t1 i1")
+        await chat.ask(TakeBack(Subject("item", team="t1", item="i2"), "b1"))
+        assert (await chat.send(":diff t1 i2")).split() == ["added", "b2"]
+        await chat.send(":redo")
+        assert "b1" in await chat.send(":diff t1 i2") and "b1" not in user.files()
+        assert "no item" in await chat.refused(":diff t1 i9")
