@@ -68,7 +68,7 @@ def contents_of(
 
 
 def versions(store: ShadowStore, folder: str) -> Versions:
-    """Each file's changes, oldest first: at least one for each turn, and one for what the user took back of them."""
+    """Each file's changes, oldest first: at least one for each turn, and one for the hunks that a review took back."""
     store.catch_up()
     kept = (turn for turn in store.history.kept if turn.folder == folder and not turn.is_late)
     chains: Chains = {}
@@ -82,7 +82,7 @@ def versions(store: ShadowStore, folder: str) -> Versions:
         (each.path, each.before): each.after for undo in store.history.undos if undo.amends for each in undo.changes
     }
     helds = [held for chain in chains.values() for change in chain for held in change.sides]
-    contents = contents_of(store, [*helds, *now.values(), *hunks.values()], LARGEST_FILE, 16 * LARGEST_FILE)
+    contents = contents_of(store, [*helds, *hunks.values()], LARGEST_FILE, 16 * LARGEST_FILE)
     found: Versions = {}
     for path, chain in chains.items():
         spans = []
@@ -90,25 +90,10 @@ def versions(store: ShadowStore, folder: str) -> Versions:
             spans.append((contents[change.before], left := contents[last := change.after]))
             while last != following and (path, last) in hunks:
                 last = hunks.pop((path, last))
-            spans.append((left, _less_reverted(spans[0][0], contents[last], contents[following])))
+            spans.append((left, contents[last]))
         if spans := [(before, after) for before, after in spans if before != after]:
             found[path] = spans
     return found
-
-
-def _less_reverted(was: Content | None, left: Content | None, now: Content | None) -> Content | None:
-    """The version `left`, without those of its changes that are gone from the file now."""
-    if now in (was, left):
-        return now
-    back, since = (lines_of(Pair("", left, other), "latin-1") if left and other else None for other in (was, now))
-    if not (left and back and since):
-        return left
-    gone = {(each.old.start, each.old.stop, *since.new[each.new.start : each.new.stop]) for each in since.changes}
-    lines = list(back.old)
-    for each in reversed(back.changes):
-        if (each.old.start, each.old.stop, *(earlier := back.new[each.new.start : each.new.stop])) in gone:
-            lines[each.old.start : each.old.stop] = earlier
-    return Content("".join(lines).encode(back.codec), left.mode)
 
 
 def pairs_of(store: ShadowStore, changes: Sequence[Change]) -> list[Pair]:

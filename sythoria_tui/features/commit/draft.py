@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.features.checkpoints.comparing import Content
-from sythoria_tui.features.commit.replay import Entangled, Span, after_commit, after_state, replay
+from sythoria_tui.features.commit.replay import Entangled, Reached, Span, after_commit, after_state, replay
 from sythoria_tui.features.commit.repository import SUBMODULE, Entry, Repository, enter, staged
 from sythoria_tui.workspace.git.distrust import unsafe_filters
 from sythoria_tui.workspace.git.runner import GitFailed
@@ -26,17 +26,17 @@ Spans = Mapping[str, Sequence[Span]]
 
 
 class Mark(Struct, frozen=True):
-    """How far each file's changes had come at one of our commits. It is stored."""
+    """One of our commits. It is stored."""
 
     commit: str
-    reached: dict[str, Span]
+    reached: dict[str, Reached]
 
 
 @dataclass
 class Draft:
     repository: Repository
     spans: Spans  # all of the conversation's, committed or not
-    pending: Spans
+    pending: Spans  # those since each file's last commit, and then one that is the file as it is now
     entries: dict[str, Entry | None]  # what differs from HEAD
     on_disk: Mapping[str, Entry]
     left_out: str  # in words
@@ -46,7 +46,8 @@ class Draft:
         return self.repository.tree_with(self.entries, self.repository.head_tree)
 
     def mark(self, commit: str) -> Mark:
-        return Mark(commit, {path: self.spans[path][-1] for path in self.entries if path in self.spans})
+        held = {path: spans for path, spans in self.spans.items() if path in self.entries}
+        return Mark(commit, {path: Reached(len(spans) - 1, *spans[-1]) for path, spans in held.items()})
 
 
 def draw_up(folder: Path, versions: Versions, marks: Sequence[Mark]) -> Draft:
@@ -54,15 +55,16 @@ def draw_up(folder: Path, versions: Versions, marks: Sequence[Mark]) -> Draft:
     repository = Repository(folder)
     repository.refuse_unless_ready()
     spans, left_out = conversations_spans(repository, versions)
-    standing = {path: span for mark in marks if repository.contains(mark.commit) for path, span in mark.reached.items()}
-    latest = {path: span for mark in marks for path, span in mark.reached.items()}
+    standing = {path: far for mark in marks if repository.contains(mark.commit) for path, far in mark.reached.items()}
+    latest = {path: far for mark in marks for path, far in mark.reached.items()}
     on_disk = repository.as_git_would_add({*spans, *standing}, repository.top)
     pending = {path: after_commit(each, standing[path]) if path in standing else each for path, each in spans.items()}
     for path in standing.keys() - spans.keys():  # changed back since that commit, which leaves no span
-        if on_disk.get(path) == standing[path][0]:
-            pending[path] = [(standing[path][1], standing[path][0])]
+        if on_disk.get(path) == standing[path].start:
+            pending[path] = [(standing[path].state, standing[path].start)]
             spans[path] = pending[path]
     entries, entangled, moved = {}, [], _moved(pending)
+    pending = {path: [*each, (on_disk.get(path), on_disk.get(path))] for path, each in pending.items()}
     for path in pending:
         if on_disk.get(path) != (committed := repository.committed.get(path)):
             try:
@@ -123,11 +125,11 @@ def named(paths: Iterable[str]) -> str:
 
 
 def _separated(
-    repository: Repository, path: str, pending: Spans, source: str | None, mark: Span | None, on_disk: Entry | None
+    repository: Repository, path: str, pending: Spans, source: str | None, mark: Reached | None, on_disk: Entry | None
 ) -> Entry | None:
     git, spans, committed = repository.git, pending[path], repository.committed.get(path)
     if source and not committed:  # the user's uncommitted lines moved with the file
-        return replay(git, [*pending[source][:-1], *spans[1:]], repository.committed.get(source))
+        return replay(git, [*pending[source][:-2], *spans[1:]], repository.committed.get(source))
     with suppress(Entangled):
         return replay(git, spans, committed)
     earlier = repository.earlier_versions(path)  # part of it may be in a commit that has been amended or added to
@@ -135,7 +137,7 @@ def _separated(
     spans = after_state(spans, {each for span in spans for each in span if each and each.blob in earlier})
     with suppress(Entangled):
         return replay(git, spans, committed)
-    if len(spans) == 1 and (before := spans[0][0]) and before.blob in earlier and spans[0][1] == on_disk:
+    if len(spans) == 2 and (before := spans[0][0]) and before.blob in earlier and spans[0][1] == on_disk:
         return on_disk  # it is a committed version with our changes, and nothing else
     raise Entangled
 

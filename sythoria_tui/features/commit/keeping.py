@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sythoria_tui.features.commit.draft import Mark, Spans, Versions, conversations_spans, named
-from sythoria_tui.features.commit.replay import Entangled, Span, replay
+from sythoria_tui.features.commit.replay import Entangled, Reached, Span, replay
 from sythoria_tui.features.commit.repository import Entries, Entry, Repository
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 
@@ -55,10 +55,10 @@ def remake(project: Path, commits: Sequence[str], versions: Versions) -> Kept:
     return Kept(repository, tip, spans, entries, Mark(tip, reached))
 
 
-def _reached(repository: Repository, applied: Sequence[Span], committed: Sequence[Span]) -> Span | None:
+def _reached(repository: Repository, applied: Sequence[Span], committed: Sequence[Span]) -> Reached | None:
     """The part of the apply's change to a file that the commits hold."""
-    for before, _ in reversed(applied):
+    for place, (before, _) in reversed(list(enumerate(applied))):
         with suppress(Entangled):
             if (after := replay(repository.git, committed, before)) != before:
-                return before, after
+                return Reached(place, before, after)
     return None

@@ -14,6 +14,7 @@ from sythoria_tui.features.commit.draft import Draft, Mark, Spans, named, update
 from sythoria_tui.features.commit.hooks import HookRefused, Hooks, hook_events
 from sythoria_tui.features.commit.replay import Span
 from sythoria_tui.features.commit.repository import Entries, Repository
+from sythoria_tui.tools.shell import Stopped
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, attempt
 
@@ -56,6 +57,10 @@ async def commit(draft: Draft, message: str, context: ToolContext, remember: Rem
             await step()
         except HookRefused as refusal:  # as in git, that changes nothing now
             hooks.said += refusal.output.text
+        except Stopped as stopped:
+            raise Stopped(ToolOutput(encodable(f"{said}\nA hook after it was cancelled."))) from stopped
+        except ToolError as error:
+            hooks.said += f"A hook after it did not run. {error}"
     return ToolOutput(encodable(f"{said} {draft.left_out}".strip() + f"\n{hooks.said}".rstrip()), shape="output")
 
 

@@ -88,14 +88,29 @@ async def test_each_commit_holds_what_came_since_the_last_whoever_made_that(user
     assert held(user) == edited(9, 20)
 
 
+async def test_a_commit_that_was_reset_counts_no_longer_and_an_amended_one_still_does(user, server, turn):
+    user.write({"notes.txt": edited(9)})
+    async with chatting(user.root, server.settings(yes=True)) as chat:
+        await turn(chat, edit(1, "line 1\nadded 1\n"), commit())
+        user.git("reset", "HEAD~")
+        await turn(chat, commit())
+        assert "added 1" in held(user)
+        user.git("commit", "--amend", "-m", "Reworded")
+        await turn(chat, edit(1, "", "added"), edit(3), commit())
+    assert held(user) == edited(3)
+
+
 async def test_what_was_undone_or_put_back_by_hand_is_not_committed(user, server, turn):
     async with chatting(user.root, server.settings(yes=True)) as chat:
-        await turn(chat, edit(1), calls("write_file", path="new.txt", content="x"))
+        await turn(chat, edit(1), edit(20), calls("write_file", path="new.txt", content="x"))
         await turn(chat, edit(2))
         await chat.send(":undo")
-        user.write({"new.txt": None})
+        user.write({"new.txt": None, "notes.txt": edited(1)})
         await chat.send(":commit Ours")
-    assert held(user) == edited(1) and user.git("status", "-s") == ""
+        assert held(user) == edited(1) and user.git("status", "-s") == ""
+        user.write({"notes.txt": LINES})  # once it is committed, putting it back is a change of the user's
+        await turn(chat, edit(9), commit())
+    assert held(user) == edited(1, 9)
 
 
 @pytest.mark.parametrize(
