@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.jobs import jobs  # noqa: F401
 from tests.support.model_server import ModelServer
+from tests.support.needs import require
 
 PROVIDER_VARIABLES = ("_API_KEY", "_API_TOKEN")
 VENDORS = (
@@ -17,6 +18,11 @@ VENDORS = (
     "CLOUD_ML",
     "OLLAMA_",
 )
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        require(*marker.args)
 
 
 @pytest.fixture(autouse=True)

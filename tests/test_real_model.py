@@ -1,11 +1,14 @@
 """The whole way with a real model. It downloads SmolLM2-135M (270 MB) from Hugging Face."""
 
+import pytest
+
 from sythoria_tui import Settings
 from sythoria_tui.domain.entries import AssistantMessage
 from sythoria_tui.providers.local import launch
 from tests.support.sessions import chatting
 
 
+@pytest.mark.needs("model hub", "import xllamacpp")
 async def test_smollm2_answers_about_an_attached_file_within_a_small_window(project, monkeypatch):
     # Sampled, even at a low temperature, so small a model now and then gets the name wrong.
     monkeypatch.setitem(launch._TINY_SAMPLING, "temp", 0.0)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 
 import pytest
 
@@ -13,7 +12,7 @@ from tests.support.model_server import ModelServer, by_prompt, calls, script
 from tests.support.repositories import Checkout
 from tests.support.sessions import FIX, chatting, run_command, starts
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = pytest.mark.needs("sandbox")
 BOTH = "touch ~/outside; touch inside"
 
 

@@ -1,6 +1,5 @@
 """Which key goes where."""
 
-import shutil
 import ssl
 import subprocess
 import sys
@@ -149,7 +148,7 @@ async def test_a_proxy_is_used_except_for_local_presets(server, other_server, op
     assert len(server.posts) == 1
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+@pytest.mark.needs("openssl")
 async def test_a_private_certificate_is_trusted_only_when_installed_or_named(open_provider, monkeypatch, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

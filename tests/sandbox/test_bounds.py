@@ -1,7 +1,6 @@
 """What stays as it is inside the project: data that no undo covers, hard links, and what the user's rules deny."""
 
 import os
-import shutil
 from contextlib import closing
 
 import pytest
@@ -17,7 +16,7 @@ from sythoria_tui.workspace.environment import Environment
 from tests.sandbox.test_box import commit, put
 from tests.support.sessions import until
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")
+pytestmark = pytest.mark.needs("sandbox")
 
 
 @pytest.fixture

@@ -20,9 +20,10 @@ from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.sandbox.system import Unavailable, refusal
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
+from tests.support.needs import require
 from tests.tools.test_shell import PYTHON, until
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")
+pytestmark = pytest.mark.needs("sandbox")
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nmade-up\n"
 
 
@@ -272,8 +273,7 @@ async def test_python_works_from_an_environment_in_the_home_folder(run, home):
     ],
 )
 async def test_ordinary_work_succeeds(run, project, files, command):
-    if not shutil.which(program := shlex.split(command)[0]):
-        pytest.skip(f"{program} is not installed")
+    require(shlex.split(command)[0])
     for name, text in files.items():
         put(project / name, text)
     assert (await run(command)).endswith("[exit code 0]")

@@ -13,7 +13,7 @@ from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
 from tests.support.sessions import until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = pytest.mark.needs("sandbox")
 PYTHON = f"{sys.executable} -ISc 'import socket, sys, time; s = socket.socket(socket.AF_UNIX); %s'"
 SERVE = PYTHON % 's.bind(sys.argv[1]); s.listen(); open("up", "w"); time.sleep(60)'
 OWN = PYTHON % 's.bind("own"); s.listen(); socket.socket(socket.AF_UNIX).connect("own"); print(6 * 7)'

@@ -1,7 +1,6 @@
 import asyncio
 import os
 import random
-import shutil
 import threading
 import unicodedata
 
@@ -136,7 +135,7 @@ async def test_a_cancelled_search_stops_working(box):
     assert not worker.is_alive()
 
 
-@pytest.mark.skipif(not shutil.which("rg"), reason="ripgrep is not installed")
+@pytest.mark.needs("rg")
 async def test_ripgrep_changes_no_result(box, monkeypatch):
     pick = random.Random(2)
     for number in range(40):

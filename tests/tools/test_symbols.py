@@ -3,7 +3,6 @@ import ast
 import dataclasses
 import inspect
 import typing
-from importlib.util import find_spec
 
 import pytest
 
@@ -51,7 +50,7 @@ def broken(:
 
 def last[T](x: T): return x
 '''
-has_parsers = pytest.mark.skipif(not find_spec("tree_sitter_go"), reason="the map extra is not installed")
+has_parsers = pytest.mark.needs("import tree_sitter_go")
 
 
 @pytest.fixture

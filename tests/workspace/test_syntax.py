@@ -1,6 +1,7 @@
 import pytest
 
 from sythoria_tui.workspace.editing.syntax import introduced_error
+from tests.support.needs import require
 
 ADD = "def add(a, b):\n    return a - b\n"
 
@@ -23,6 +24,6 @@ ADD = "def add(a, b):\n    return a - b\n"
 )
 def test_only_a_syntax_error_that_the_edit_made_is_reported(name, before, old, new, line):
     if name.endswith((".js", ".go")):
-        pytest.importorskip("tree_sitter")
+        require("import tree_sitter")
     text = introduced_error(name, before, before.replace(old, new))
     assert f"syntax error at line {line}:" in text if line else not text

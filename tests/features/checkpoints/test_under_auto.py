@@ -1,7 +1,5 @@
 """Under auto, what a command changes can be taken back, and what could not be taken back cannot be changed."""
 
-import shutil
-
 import pytest
 
 from sythoria_tui.domain.settings import SandboxSettings
@@ -10,7 +8,7 @@ from tests.support.model_server import calls, script
 from tests.support.repositories import Checkout
 from tests.support.sessions import chatting, shell
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+pytestmark = pytest.mark.needs("sandbox")
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import sys
 
 import pytest
 
@@ -12,7 +11,7 @@ from tests.support.model_server import calls, script
 from tests.support.repositories import LINES, Checkout, edited
 from tests.support.sessions import chatting, shell
 
-needs_sandbox = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+needs_sandbox = pytest.mark.needs("sandbox")
 
 
 def edit(number, new=None, old="line"):

@@ -17,7 +17,7 @@ from tests.support.repositories import Checkout
 from tests.support.sessions import chatting, shell, until
 from tests.support.sites import certificate, free_port, isolate, site
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = pytest.mark.needs("sandbox")
 GET = """get() {  # URL: through the proxy, with bash alone, which starts quickly
   exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'GET %s HTTP/1.0\\r\\n\\r\\n' $1 >&3; tail -n1 <&3; echo; }
 direct() { exec 3<>/dev/tcp/$1/$2 && printf 'GET /a HTTP/1.0\\r\\n\\r\\n' >&3 && tail -n1 <&3; }

@@ -26,7 +26,7 @@ from tests.support.model_server import script
 from tests.support.repositories import Checkout
 from tests.support.sessions import chatting, shell, until
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")
+pytestmark = pytest.mark.needs("sandbox")
 PACKAGES = f".venv/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 LARGE = "a row\n" * 50_000
 
