@@ -87,6 +87,9 @@ def _schema(arguments: type) -> dict[str, Any]:
         if reference := schema.get("$ref"):
             name = reference.rpartition("/")[2]
             return {"type": "object"} if name in inside else plain(whole["$defs"][name], (*inside, name))
+        if len(real := [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]) == 1:
+            beside = {key: value for key, value in schema.items() if key != "anyOf"}
+            return plain(real[0] | beside, inside)  # a null counts as left out, so it need not be offered
         kept = {key: value for key, value in schema.items() if key not in _NOISE and value != [] and value is not False}
         if "enum" in kept and all(isinstance(choice, str) for choice in kept["enum"]):
             kept["type"] = "string"

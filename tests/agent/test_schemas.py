@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec import Struct
 
-from sythoria_tui.agent.schemas import arguments_for
+from sythoria_tui.agent.schemas import arguments_for, definition
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.tools import Tool
 
@@ -35,3 +35,8 @@ def test_the_same_holds_for_a_tool_with_a_json_schema():
 def test_text_that_is_no_list_is_refused(items):
     with pytest.raises(ToolError, match="Bad arguments"):
         parsed(Plan, items=items)
+
+
+def test_an_optional_argument_is_defined_by_its_one_type():
+    items = definition(Tool("plan", "", Plan, "read", None)).parameters["properties"]["items"]
+    assert (items["type"], items["items"]["required"]) == ("array", ["text"])
