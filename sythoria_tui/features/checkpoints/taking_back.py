@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sythoria_tui.features.checkpoints import all_stores, restoring
-from sythoria_tui.features.checkpoints.comparing import Content
+from sythoria_tui.features.checkpoints.comparing import Content, pairs_of
 from sythoria_tui.features.checkpoints.history import Turn, chained, changes_of
 from sythoria_tui.features.checkpoints.journal import Applied, Change, Restored
 from sythoria_tui.features.checkpoints.ownership import file_time
@@ -39,6 +39,7 @@ def undo(
     store: ShadowStore, turns: Sequence[Turn], but: Collection[str] = (), singly: Sequence[tuple[Turn, set[str]]] = ()
 ) -> Outcome:
     """Takes back these turns except for the paths in `but`, and single paths of other turns."""
+    but = _with_other_names(store, turns, but)
     parts = [*((turn, turn.standing.keys() - but) for turn in turns), *singly]
     parts.sort(key=lambda part: (part[0].number, part[0].place))
     wanted = []
@@ -58,9 +59,14 @@ def undo(
     return restore(store, wanted)
 
 
-def undo_singly(store: ShadowStore, chosen: Iterable[tuple[Turn, set[str]]], what: str) -> Outcome:
+def undo_singly(store: ShadowStore, chosen: Sequence[tuple[Turn, set[str]]], what: str) -> Outcome:
     """Of each turn, those of the paths that it has. Refused unless any of them goes back."""
-    singly = [(turn, some) for turn, paths in chosen if (some := turn.standing.keys() & paths)]
+    turns = [turn for turn, _ in chosen if not turn.is_late]
+    own = _with_other_names(store, turns, {path for turn, paths in chosen if not turn.is_late for path in paths})
+    own |= _emptied(turns, own)
+    singly = [
+        (turn, some) for turn, paths in chosen if (some := turn.standing.keys() & (paths if turn.is_late else own))
+    ]
     if not (outcome := undo(store, [], (), singly)).done:
         fates = [f"{path} {fate}." for path, fate in outcome.stays.items()] or [f"No snapshot holds {what}."]
         raise WorkspaceError("\n".join(["Nothing was changed.", *first(fates)]))
@@ -80,9 +86,9 @@ def put(
         Change(path, *(store.keep(side.data, side.mode) if side else None for side in (wanted, now)))
         for path, (now, wanted) in sides.items()
     ]
-    above = {parent for path, (now, wanted) in sides.items() if not (now and wanted) for parent in parents(path)}
-    changes += (change for change in changes_of(turns) if change.path in above and _is_made_or_removed_folder(change))
-    taken = [(turn.place, sorted(turn.standing.keys() & sides.keys())) for turn in turns if is_all]
+    folders = _emptied(turns, sides.keys()) if is_all else set()
+    changes += (change for change in changes_of(turns) if change.path in folders)
+    taken = [(turn.place, sorted(turn.standing.keys() & {*sides, *folders})) for turn in turns if is_all]
     record = Restored("", folder, changes=changes, taken=[each for each in taken if each[1]], amends=not is_all)
     moved_in = {path for turn in turns for path in turn.moved_in} if is_all and len(sides) == 1 else ()
     if not (outcome := restore(store, [(record, Care(moved_in))])).done:
@@ -90,8 +96,20 @@ def put(
     return outcome
 
 
-def _is_made_or_removed_folder(change: Change) -> bool:
-    return [held.is_folder for held in change.sides if held] == [True]
+def _with_other_names(store: ShadowStore, turns: Sequence[Turn], paths: Collection[str]) -> set[str]:
+    """A rename goes back whole or stays whole, as half of one would leave the file under neither name."""
+    chains = chained(changes_of(turns)) if paths else {}
+    ends = (Change(path, chain[0].before, chain[-1].after) for path, chain in chains.items())
+    lone = [change for change in ends if not all(change.sides)]
+    pairs = pairs_of(store, lone) if any(change.path in paths for change in lone) else []
+    names = ({pair.path, pair.old_path} for pair in pairs if pair.old_path)
+    return set(paths).union(*(both for both in names if not both.isdisjoint(paths)))
+
+
+def _emptied(turns: Sequence[Turn], paths: Collection[str]) -> set[str]:
+    """The folders above these paths in which the turns changed nothing else."""
+    changed, above = {path for turn in turns for path in turn.standing}, {x for path in paths for x in parents(path)}
+    return (above & changed).difference(*map(parents, changed.difference(paths, above)))
 
 
 def redo(store: ShadowStore, undone: Restored) -> Outcome:
@@ -135,7 +153,7 @@ def restore(store: ShadowStore, wanted: Sequence[tuple[Restored, Care]]) -> Outc
                 record,
                 name=f"sythoria-{new_name()}",
                 changes=planned.changes,
-                kept=sorted({*record.kept, *planned.stays}),
+                kept=sorted({each for path in (*record.kept, *planned.stays) for each in (*parents(path), path)}),
                 taken=[(place, sorted(set(paths) - planned.stays.keys())) for place, paths in record.taken],
                 follows=outcome.done[-1].name if outcome.done else "",
                 branch=current_branch(record.folder),

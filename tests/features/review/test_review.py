@@ -235,3 +235,15 @@ async def test_a_boards_item_is_reviewed_in_its_worktree_or_as_it_landed(project
         await chat.send(":redo")
         assert "b1" in await chat.send(":diff t1 i2") and "b1" not in user.files()
         assert "no item" in await chat.refused(":diff t1 i9")
+
+
+async def test_a_rename_is_never_undone_by_half_and_its_folder_goes_with_it(reviewing):
+    async with reviewing({"old": LINES}) as review:
+        await review.turn({"first": "x"})
+        before = review.files.everything()
+        await review.turn({"old": None, "new/name": edited(3), "other": "x"})
+        await review.chat.send(":undo --except old")
+        assert review.files.files().keys() == {"app.py", "first", "new/name"}
+        await review.chat.send(":undo new/name")
+        assert review.files.everything() == before
+        assert list(await review.shown()) == ["first"]
