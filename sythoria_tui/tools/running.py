@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 import shutil
 import threading
 from collections.abc import Callable, Collection
@@ -23,6 +24,7 @@ from sythoria_tui.workspace.files.whole import explained
 _IS_CMD_EXE = os.name == "nt"
 _LONGEST_COMMAND = 100_000  # Linux takes 128 KiB in one argument
 _STOPPED = Exit("stopped")
+_GAVE_UP = re.compile(r"proxy ?error|timed ?out|timeout ?error|network timeout", re.IGNORECASE)  # before a `| tail`
 _PIECE_SECONDS = 0.05
 _LAST_OUTPUT_SECONDS = 2  # a process that is not ours may have been handed the pipe
 _NEVER_ASK = {
@@ -175,7 +177,8 @@ class RunningCommand:
                 self._ended.set()
 
     async def _close(self, passage: Passage) -> None:
-        await passage.close(failed=self._is_awaited and bool(self._ending and self._ending.code))
+        gave_up = (self._ending and self._ending.code) or _GAVE_UP.search(self.output()[-2000:])
+        await passage.close(failed=self._is_awaited and bool(gave_up))
 
 
 async def start_command(command: str, context: ToolContext, folder: Path | None = None) -> RunningCommand:

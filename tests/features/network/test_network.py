@@ -12,6 +12,7 @@ import pytest
 from sythoria_tui import Consent
 from sythoria_tui.config.load import config_file, load_settings
 from sythoria_tui.domain.errors import UsageError
+from tests.support.editor import editor_for
 from tests.support.model_server import script
 from tests.support.repositories import Checkout
 from tests.support.sessions import chatting, shell, until
@@ -122,9 +123,10 @@ async def test_a_question_outlasts_a_command_that_fails_for_want_of_it_and_no_ot
         return await asyncio.sleep(1, Consent("once"))
 
     command = f"get http://files.test:{files.port}/a & until rm asked 2>&-; do sleep 0.02; done; "
-    async with chatting(project, server.settings(auto=True), consent=answering(answer, answer)) as chat:
+    async with chatting(project, server.settings(auto=True), consent=answering(answer, answer, answer)) as chat:
         assert "ended before the user had answered" in await ran(chat, command)
         assert "after the command had given up. Run it again" in await ran(chat, command + "touch failing; false")
+        assert "Run it again" in await ran(chat, command + "echo Connection timed out | tail -1")
 
 
 async def test_a_port_of_the_machine_answers_inside_while_it_is_allowed(project, server, files, ran):
@@ -165,3 +167,17 @@ def test_a_bad_entry_is_refused_at_the_start_with_its_source():
     config_file().write_text(f'[sandbox]\nhosts = ["localhost:{free_port()}", "*"]\n')
     with pytest.raises(UsageError, match=r"config.toml: '\*' cannot"):
         load_settings({})
+
+
+async def test_an_editor_is_asked_too_and_may_answer_with_the_registries(project, server, files, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{files.port}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server.respond = script(shell(GET + "get http://pypi.org/a"))
+    async with editor_for(project, [*server.flags(), "--auto"]) as editor:
+        editor.answer = "registries"
+        await editor.say(await editor.new(), "Go.")
+    ((_, call, options),) = editor.asked
+    assert "pypi.org:80" in call.title and "Allow package registries, in this project" in [
+        each.name for each in options
+    ]
+    assert server.requests[-1].said("tool")[0].startswith("wheel")
