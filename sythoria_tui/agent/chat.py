@@ -172,7 +172,7 @@ class Chat:
     async def say(self, typed: Typed, pinned: bool = False) -> None:
         """Commits a message, after all that came before it."""
         for plugin in self.plugins:
-            await plugin.message_came()
+            await plugin.message_came(typed.text, typed.attachments)
         added = [text for plugin in self.plugins if (text := await plugin.vet_message(typed.text))]
         called = [text for plugin in self.plugins if (text := await plugin.user_says(typed.text))]
         notes = [NoteToModel(text=self.run.clean(text), calls_up=text in called) for text in added + called]

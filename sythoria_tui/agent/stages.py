@@ -12,6 +12,7 @@ from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.card import Card
+from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.events import Status
 from sythoria_tui.domain.records import Outcome, RunSpec
 from sythoria_tui.domain.tools import Tool, ToolOutput
@@ -22,7 +23,7 @@ class Stages:
 
     # A message of the user's, before it is committed. A SythoriaError refuses it. Any text goes to the model after it.
 
-    async def message_came(self) -> None:
+    async def message_came(self, text: str, attachments: Sequence[Attachment]) -> None:
         """Reads what the later stages go by."""
 
     async def vet_message(self, text: str) -> str:

@@ -34,7 +34,8 @@ def test_json_may_be_saved_and_edited_by_hand(project, encoding):
     text = '{\r\n // ours\r\n "mcpServers": {"é": {"url": "http://a.test/,]", "type": "SSE", "env": null,},},\r\n}'
     write(project / ".mcp.json", text.encode(encoding))
     setup = read_setup(project, ON)
-    assert (setup.servers["é"].config, setup.problems) == (McpServer(url="http://a.test/,]", sse=True), ())
+    config = setup.servers["é"].config
+    assert (config.url, config.sse, config.env, setup.problems) == ("http://a.test/,]", True, {}, ())
 
 
 @pytest.mark.parametrize(

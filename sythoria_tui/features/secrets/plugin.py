@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,17 +16,17 @@ from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
+from sythoria_tui.config.skills import called_by
+from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import HIDDEN_KEY
 from sythoria_tui.domain.tools import ToolOutput
-from sythoria_tui.domain.waiting import stop
 from sythoria_tui.workspace.files.ignore import is_secret_name, names_in, repository_root
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.files.threads import Stop, in_thread
 from sythoria_tui.workspace.scanner import Folder, Scanner, Tree
 from sythoria_tui.workspace.setup.setup_files import home_folder
 
-_PATIENCE = 0.5  # seconds that a message waits for the search. A call waits for all of it
 _SETTINGS = ("", ".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties", ".tfvars", ".txt")
 _MOST_LISTED = 500  # files that only the user's lists protect, which may be a whole data set
 _MEANING = f"[{HIDDEN_KEY[1:-1]}: a secret that is hidden from you. The real value is intact.]"
@@ -36,7 +36,6 @@ class Hiding(Plugin):
     def __init__(self, chat: Chat) -> None:
         self._chat = chat.run
         self._searches: dict[Path, _Search] = {}
-        self._early: set[asyncio.Task[None]] = set()
         self._explained: set[str] = set()  # to these runs
 
     async def learn(self, run: Run) -> None:
@@ -46,10 +45,16 @@ class Hiding(Plugin):
         scanners = [run.services.workspaces.at(str(folder)).scanner for folder in folders]
         await in_thread(partial(self._learn, run, scanners))
 
+    async def message_came(self, text: str, attachments: Sequence[Attachment]) -> None:
+        """Plain talk searches nothing."""
+        if attachments or "@" in text or called_by(text)[0]:
+            await self.learn(self._chat)
+        else:
+            await asyncio.to_thread(_learn_nearby, self._chat)
+
     async def vet_message(self, text: str) -> str:
-        self._early.add(task := asyncio.create_task(self.learn(self._chat)))
-        task.add_done_callback(self._early.discard)
-        await asyncio.wait([task], timeout=None if "@" in text else _PATIENCE)
+        if self._chat.services.setups.known(self._chat.project).hooks:
+            await self.learn(self._chat)
         return ""
 
     async def before(self, call: Call) -> None:
@@ -77,21 +82,16 @@ class Hiding(Plugin):
             call.addenda.append(_MEANING)
         return output
 
-    async def closed(self) -> None:
-        await stop(*self._early)
-
     def _learn(self, run: Run, scanners: list[Scanner], _: Stop) -> None:
         known, encoding = run.services.setups.secrets, run.services.settings.legacy_encoding
-        top = repository_root(run.project)
-        near = (each / name for each in {run.project, top} for name in names_in(each) if is_secret_name(name))
-        known.learn(map(str, (*near, top / ".git/config")), encoding)  # these need not wait for the search
+        _learn_nearby(run)
         context = run.tool_context()
         denied = tuple(str(root) for root in context.rule_roots if not run.project.is_relative_to(root))
         for scanner in scanners:
             with suppress(OSError, SythoriaError):  # the tools name a broken ignore file
                 if not (search := self._searches.get(scanner.root)) or search.denied != denied:
                     search = self._searches[scanner.root] = _Search(scanner.root, denied)
-                known.learn(search.protected(scanner.scan()), encoding)
+                known.learn([f"{scanner.root}/.git/config", *search.protected(scanner.scan())], encoding)
 
 
 class _Found(NamedTuple):
@@ -137,6 +137,12 @@ class _Search:
         named = [path + name for name in folder.files if is_secret_name(name)]
         listed = [path + name for name in covered(folder.files, False) if os.path.splitext(name)[1] in _SETTINGS]
         return _Found(folder, is_shut, named, listed, [f"{prefix}{name}/" for name in covered(folder.folders, True)])
+
+
+def _learn_nearby(run: Run) -> None:
+    folders = {run.project, repository_root(run.project)}
+    paths = (str(each / name) for each in folders for name in names_in(each) if is_secret_name(name))
+    run.services.setups.secrets.learn(paths, run.services.settings.legacy_encoding)
 
 
 def _top_to_search(project: Path) -> Path | None:

@@ -1,13 +1,14 @@
 """Reading the setup afresh for each message, and telling the user what is broken or waits for trust."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.config.trust import Runnable, described
+from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.events import Notice
 from sythoria_tui.domain.text import counted, printable
 
@@ -20,7 +21,7 @@ class Loading(Plugin):
         self._chat = chat.run
         self._read_for: Path | None = None  # the message that starts the next turn
 
-    async def message_came(self) -> None:
+    async def message_came(self, text: str, attachments: Sequence[Attachment]) -> None:
         await self._chat.services.setups.refresh(project := self._chat.project)
         self._read_for = project
 
