@@ -56,7 +56,8 @@ async def _serve(
     except OSError as error:
         raise NoJobPossible(f"{error.filename}: {error.strerror}") from error
     if start.resume and not start.fork:
-        chat = find_chat(await stored_conversations(), start.resume, project_folder(start.project), in_app=True)
+        chats = await stored_conversations()
+        chat = find_chat(roster.not_yet_stored(chats) + chats, start.resume, project_folder(start.project), in_app=True)
         if chat and not (claim := roster.Claim.take(chat.id)):
             return Greeting(chat.id, elsewhere=True)
         start = replace(start, resume=chat.id) if chat else start

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sythoria_tui.domain.entries import AssistantMessage, Sent, ToolResult
-from sythoria_tui.domain.errors import SythoriaError, Transient, UsageError
+from sythoria_tui.domain.errors import StoreError, SythoriaError, Transient, UsageError
 from sythoria_tui.domain.events import Appended, Asked, CallChanged, Delta, Error, Event, Notice, Output
 from sythoria_tui.domain.model import LOCAL, NO_MODEL
 from sythoria_tui.domain.text import counted, duration, one_line
@@ -246,6 +246,9 @@ class Job:
     async def _publish(self, row: JobRow | None = None) -> None:
         name = self._session.chat.id
         if self._claim and self._claim.id != name:  # a command such as :rewind has opened another conversation
+            with suppress(StoreError):
+                if not await self._session.store.conversations(self._claim.id):
+                    await asyncio.to_thread(roster.forget, self._claim.id)
             await self._let_go()
         try:
             if not self._listing:

@@ -71,13 +71,12 @@ class Claim:
     def publish(self, listing: Listing) -> None:
         _write(listing)
 
-    def release(self, forget: bool = False) -> None:
-        if not forget and (left := _stored(self.id)) and left.socket:  # its process goes on with another conversation
+    def release(self) -> None:
+        if (left := _stored(self.id)) and left.socket:  # its process goes on with another conversation
             with suppress(OSError):
                 _write(replace(left, row=replace(left.row, pid=None, state="done", updated=0), socket="", key=""))
-        for ending in ("json", "lock") if forget else ("lock",):
-            with suppress(OSError):
-                _file(self.id, ending).unlink()
+        with suppress(OSError):
+            _file(self.id, "lock").unlink()
         os.close(self._lock)
 
 
@@ -115,6 +114,14 @@ async def rows(store: Store) -> list[JobRow]:
     return sorted(recent, key=lambda row: (_ORDER.get(row.state, 2), -(row.started if row.active else row.updated)))
 
 
+def not_yet_stored(stored: list[Conversation]) -> list[Conversation]:
+    """Those of jobs whose first message still waits, as for a model that loads."""
+    known = {chat.id for chat in stored}
+    found = (read(path.stem) for path in jobs_folder().glob("*.lock") if path.stem not in known)
+    rows = (each.row for each in found if each and each.row.active)
+    return [Conversation(id=row.id, root=row.id, project=row.project, side_of=row.parent) for row in rows]
+
+
 def in_words(row: JobRow) -> str:
     when = f"pid {row.pid}" if row.pid else age(time.time() - row.updated)
     return f"{row.id}  {row.state:<11}  {when:<14}  {one_line(row.title, 60)}  ({one_line(row.project, 200)})"
@@ -147,7 +154,15 @@ def prune() -> None:
     for name in {row.id for row in ended} | {path.stem for path in jobs_folder().glob("*.lock")}:
         is_left_over = name not in kept or _file(name, "lock").exists()
         if is_left_over and not is_live(name) and (claim := Claim.take(name)):
-            claim.release(forget=name not in kept)
+            if name not in kept:
+                forget(name)
+            claim.release()
+
+
+def forget(name: str) -> None:
+    """Its file holds the title and the goal."""
+    with suppress(OSError):
+        _file(name, "json").unlink()
 
 
 def remove_socket(path: str) -> None:

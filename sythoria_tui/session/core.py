@@ -32,6 +32,7 @@ from sythoria_tui.features.checkpoints.earlier import standing_edits
 from sythoria_tui.features.command import P
 from sythoria_tui.features.goal.plugin import Goal, checked_goal
 from sythoria_tui.features.worktrees.plugin import Isolation
+from sythoria_tui.jobs import roster
 from sythoria_tui.protocol.client import tell
 from sythoria_tui.protocol.jobs import Start
 from sythoria_tui.session.built_in import BuiltIn
@@ -268,7 +269,10 @@ class Session:
         return [chat for chat in await self.store.conversations() if chat.project == str(self.chat.project)]
 
     async def find(self, name: str) -> Conversation | None:
-        return find_chat(await self.store.conversations(), name, self.chat.project, self.person.in_app)
+        chats = await self.store.conversations()
+        if self._is_users_own and self.person.in_app:
+            chats[:0] = await asyncio.to_thread(roster.not_yet_stored, chats)
+        return find_chat(chats, name, self.chat.project, self.person.in_app)
 
     async def stored_chat(self, record: Conversation) -> Chat:
         await self.store.lock(record.id)

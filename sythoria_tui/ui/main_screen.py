@@ -311,6 +311,7 @@ class MainScreen(Screen[None]):
         self._panes.share(self.focused)
         self.activity.count_children(0, "")
         self._calls_asking, self._command_call = set(), ""
+        self.activity.update(replace(self.activity.status, busy=False))  # the work that was left has not ended
         self.chat.load(opened.ending)
         if opened.ending.entries:
             self.chat.colour_later()

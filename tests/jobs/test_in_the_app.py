@@ -76,3 +76,15 @@ async def test_a_job_that_dies_is_opened_again_only_by_the_next_message(project,
         user.send("Again")
         await user.until(lambda: len(server.requests) == 2)
         assert server.requests[1].said("user")[0].startswith("Think")
+
+
+async def test_a_deleted_conversation_leaves_no_title_among_the_jobs(project, server):
+    async with using(project, server.settings(), connect=connect) as user:
+        await user.does("About egrets")
+        name = user.app.link.state.conversation
+        await user.until(lambda: row(name).title)
+        user.send(":delete")
+        await user.sees("for good")
+        user.press("y")
+        await user.sees("was deleted")
+    assert list(roster.jobs_folder().iterdir()) == []

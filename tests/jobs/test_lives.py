@@ -21,12 +21,13 @@ from sythoria_tui.domain.settings import Settings
 from sythoria_tui.jobs import notifying, roster, subcommand
 from sythoria_tui.jobs.reaching import stop
 from sythoria_tui.protocol.jobs import JobRow, Leave
-from sythoria_tui.protocol.requests import Answer
+from sythoria_tui.protocol.requests import Answer, Submit
 from tests.support.jobs import WAITS, attached, detach, ended, processes, row, start_for
 from tests.support.model_server import ModelServer, script, stalls
 from tests.support.sessions import FIX, READ, chatting, shell, until
 
 pytestmark = [pytest.mark.usefixtures("jobs"), pytest.mark.skipif(sys.platform == "win32", reason="no Unix sockets")]
+HOLDS = {"type": "command", "command": WAITS}
 
 
 def notices(client):
@@ -174,3 +175,14 @@ async def test_the_desktops_notifier_gets_a_title_as_plain_text(tmp_path, monkey
     monkeypatch.setenv("PATH", str(tmp_path))
     await notifying.notify(JobRow(id="abc", title="<b>$(date)"), None, os.environ)
     assert (tmp_path / "said").read_text() == "--|Sythoria: done|Job abc: &lt;b>$(date)|"
+
+
+async def test_continue_finds_a_job_whose_first_message_still_waits(project, server):
+    start = start_for(project, server, {"hooks": {"UserPromptSubmit": [{"hooks": [HOLDS]}]}, "trust": True})
+    async with attached(replace(start, settings=replace(start.settings, user_setup=True))) as first:
+        first.post(Submit("Go."))
+        await until(lambda: roster.read(first.state.conversation).row.active)
+    async with attached(replace(start, resume="latest")) as second:
+        assert second.state.conversation == first.state.conversation
+        (project / "go").touch()
+    assert await ended(first.state.conversation) == "done"

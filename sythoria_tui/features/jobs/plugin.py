@@ -27,6 +27,9 @@ class SideJobs(Plugin):
     async def opened(self) -> None:
         await self.look()
 
+    async def deleted(self) -> None:
+        await asyncio.to_thread(roster.forget, self._chat.id)
+
     async def closed(self) -> None:
         await stop(self._watching)
 
