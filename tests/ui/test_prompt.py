@@ -121,7 +121,7 @@ async def test_the_draft_opens_in_the_users_editor(project, server, monkeypatch)
         await user.has_draft("some and more")
         editor.write_text("raise SystemExit(3)")
         user.press("ctrl+x")
-        await user.sees("code 3")
+        await user.sees("could not be edited", "3.")
         assert user.draft == "some and more"
 
 

@@ -34,9 +34,9 @@ async def test_a_notice_opens_on_what_was_rewritten_at_its_step(project, server)
     server.respond, server.window = script(READ, calls("shell", command="seq 9000"), READ, "Counted."), 8192
     async with using(project, server.settings(yes=True)) as user:
         user.send("Count")
-        await user.sees("Counted.")
+        await user.sees("Counted.", "✓ Done")
         assert re.search(r"Run seq.*1 summarized.*Read app.py", user.screen(), re.DOTALL)
-        user.press("ctrl+l", "left", "left", "enter")
+        user.press("ctrl+l", "left", "left", "left", "enter")
         await user.sees("request 3 of 4", "≡ structural", "with no compaction: 1 large result became a structural")
 
 
@@ -153,7 +153,7 @@ async def test_the_palette_runs_commands_and_the_theme_is_remembered(project, se
 async def test_help_and_the_manual_list_every_command_and_key(project, server):
     docs = Path(__file__).parents[2] / "docs"
     manual = (docs / "commands.md").read_text() + (docs / "keys.md").read_text()
-    async with using(project, server.settings(), (120, 120)) as user:
+    async with using(project, server.settings(), (120, 250)) as user:
         user.press("f1")
         commands = [f":{command.name}" for command in await user.app.link.ask(Commands())]
         await user.sees("Ctrl+T", *commands)

@@ -80,6 +80,7 @@ class Help(Page):
     def __init__(self, commands: list[CommandHelp], first: str = "") -> None:
         """`first` names the section to begin with."""
         super().__init__()
+        commands = sorted(commands, key=lambda command: command.name.partition(" ")[0])
         rows = [(f":{command.name} {command.arguments}".strip(), command.summary) for command in commands]
         self._sections = {**({first: KEYS[first]} if first else {}), **KEYS, "Commands": rows}
         self._pager = Pager(self._lines)
