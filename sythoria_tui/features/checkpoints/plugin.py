@@ -289,7 +289,7 @@ class Checkpoints(Plugin):
 
 def _listed(left_out: dict[Path, str], folder: Path) -> str:
     named = [f"{path.relative_to(folder).as_posix()} {why}" for path, why in list(left_out.items())[:5]]
-    return encodable(one_line("; ".join(named), 600)) + f"; so are {len(left_out) - 5} more" * (len(left_out) > 5)
+    return encodable(one_line("; ".join(named), 600)) + f"; {len(left_out) - 5} more are left out" * (len(left_out) > 5)
 
 
 def _read_only(left_out: dict[Path, str], folder: Path) -> str:

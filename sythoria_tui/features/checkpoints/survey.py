@@ -27,7 +27,11 @@ from sythoria_tui.workspace.scanner import Scanner, Stamp, Tree, is_recent
 
 MOST_LISTED = 50_000  # files in one folder of data, at any depth; a larger one is left out unseen
 _ENTERED_IF_TRACKED = tuple(f"{name}/" for name in PACKAGES)
-_WORDS: dict[Why, str] = {"large": "is too large for a snapshot", "unread": "cannot be read for a snapshot"}
+_WORDS: dict[Why, str] = {
+    "large": "is too large for a snapshot",
+    "unread": "cannot be read for a snapshot",
+    "key": "is a private key, which no snapshot keeps",
+}
 
 
 class Seen(Struct, frozen=True, array_like=True, gc=False):

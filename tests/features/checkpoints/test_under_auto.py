@@ -66,3 +66,11 @@ async def test_ignored_files_go_back_in_a_worktree_and_after_its_apply(project, 
         assert user.read("dev.db") == "rows\nmore\n"
         await chat.send(":undo")
     assert user.files() == before
+
+
+async def test_a_private_key_of_any_name_is_in_no_snapshot_and_so_cannot_be_removed(project, server, user):
+    user.write(dict.fromkeys(["deploy", "server.crt"], "-----BEGIN PRIVATE KEY-----\nmadeup\n"))
+    server.respond = script(shell("wc -c < deploy; rm deploy server.crt"))
+    async with chatting(project, server.settings(auto=True)) as chat:
+        await chat.send("Go.")
+    assert {"deploy", "server.crt"} <= user.files().keys() and server.requests[-1].last.startswith("0\n")
