@@ -23,7 +23,8 @@ THROWAWAY = re.compile(
     r"(?:^|/)(?:\.sythoria|__pycache__|\.\w+[-_]cache|\.\w+cache|\.DS_Store)(?:/|$)|\.(?:sw[op]|tsbuildinfo)$"
 )
 # A mount point cannot be removed or replaced, and build scripts do just that to these. So they are copied.
-_OUTPUT = re.compile(r"dist|build|out|lib|esm|cjs|coverage|htmlcov|_?site|.*\.egg-info")
+# So is .claude, since hooks run without the mounts and may have their scripts there.
+_OUTPUT = re.compile(r"\.claude|dist|build|out|lib|esm|cjs|coverage|htmlcov|_?site|.*\.egg-info")
 _LARGEST_OUTPUT, _LARGEST_SMALL_FILE, _MOST_COPIED, _MOST_IN_OUTPUT = 32 << 20, 128 << 10, 128 << 20, 1000
 _MOST_MOUNTS = 100
 _MOST_LACKING = 12

@@ -101,7 +101,8 @@ class Worktree:
                     else:
                         self._record = save(self._record, phase="applied")
 
-                delete(self._record.transaction.staging)  # a kill may have left that of an earlier part
+                if (staging := self._record.transaction.staging).exists():  # a kill left that of an earlier part
+                    delete(staging)
                 brought.keep_apart()
                 self._record.transaction.carry_out(planned, "apply the worktree", commit)
                 applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))

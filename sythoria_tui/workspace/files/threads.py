@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -58,6 +58,17 @@ def current_stop() -> Stop:
 def run_to_the_end() -> None:
     """From here on a cancel does not stop this thread's work."""
     _stop.set(Stop())
+
+
+@contextmanager
+def beside(work: Callable[[], T]) -> Iterator[Future[T]]:
+    """Work on a second thread. However the block is left, the work is stopped and has ended by then."""
+    stop = Stop()
+    with ThreadPoolExecutor(1, initializer=_stop.set, initargs=(stop,)) as pool:
+        try:
+            yield pool.submit(work)
+        finally:
+            stop.set()
 
 
 async def in_thread(work: Callable[[Stop], T], *, finish: bool = False) -> T:

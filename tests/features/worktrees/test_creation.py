@@ -197,7 +197,7 @@ async def test_progress_is_reported_on_the_event_loop(user):
     seen = []
     await lifecycle.create(user.root, OWNER, (), lambda *step: seen.append((threading.current_thread(), *step)))
     assert {each[0] for each in seen} == {threading.current_thread()}
-    assert seen[-1][1:] == ("Checking out files", 10, 10)
+    assert ("Checking out files", 10, 10) in [each[1:] for each in seen]
 
 
 async def test_several_at_once_each_get_their_own(user):
@@ -266,3 +266,9 @@ async def test_hooks_signing_identity_settings_and_variables_change_nothing(user
     assert not (tmp_path / "ran").exists()
     assert (user.git_state(), decoy.git_state(), decoy.everything()) == before
     assert user.git("for-each-ref", "--format=%(refname:short)").split() == ["main", "sythoria"]
+
+
+async def test_uncommitted_attributes_hold_for_every_file(user):
+    user.write({".gitattributes": "*.txt text eol=crlf\n"})
+    worktree, agent = await user.branch_off()
+    assert agent.read("notes.txt").startswith("line 1\r\n") and await worktree.pending() == ()

@@ -334,3 +334,10 @@ async def test_the_user_and_the_model_are_told_what_a_worktree_lacks(user, serve
     monkeypatch.setattr(creation, "mounting", lambda *_: can)
     async with chatting(user.root, server.settings(worktree=True)) as chat:
         assert words in await chat.send("Go.") and words in str(server.requests[-1].body)
+
+
+async def test_hooks_find_their_scripts_where_git_ignores_them(user):
+    user.commit({".gitignore": ".claude/\n.venv/\ndata/\n"})
+    user.write({".claude/hooks/guard.sh": "exit 2\n"})
+    worktree, agent = await user.branch_off()
+    assert agent.read(".claude/hooks/guard.sh") == "exit 2\n" and await worktree.pending() == ()
