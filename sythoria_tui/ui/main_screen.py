@@ -43,7 +43,6 @@ from sythoria_tui.ui.panes.layout import Panes
 from sythoria_tui.ui.panes.states import ACTIVE
 from sythoria_tui.ui.panes.status import StatusLine
 from sythoria_tui.ui.panes.tasks import TaskList
-from sythoria_tui.ui.parts.compositor import LeanCompositor
 from sythoria_tui.ui.parts.keys import CONSENT_CHORDS, KeyBar, key
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.completions import Completions
@@ -78,7 +77,6 @@ class MainScreen(Screen[None]):
     def __init__(self, app: Host, state_changed: Callable[[], None]) -> None:
         """`state_changed` is called when work or a question may have begun or ended."""
         super().__init__()
-        self._compositor = LeanCompositor()
         self._state_changed = state_changed
         self.chat = ChatView(Welcome(), id="chat")
         self.tasks = TaskList()

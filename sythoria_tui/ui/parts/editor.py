@@ -9,7 +9,6 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Region
 from textual.strip import Strip
 from textual.widgets import TextArea
 
@@ -95,7 +94,6 @@ class Editor(TextArea, inherit_bindings=False):
 
     def __init__(self, text: str = "", *, placeholder: str = "", secret: bool = False) -> None:
         self._secret = secret
-        self._styled: object = None  # the theme that has the present styles
         self.killed = ""  # what Ctrl+Y puts back
         self._after_kill: tuple[str, tuple[int, int]] | None = None
         self.touched = 0.0  # when the user last changed or sent the text
@@ -143,17 +141,6 @@ class Editor(TextArea, inherit_bindings=False):
 
     def action_paste(self) -> None:
         self.paste(self.app.clipboard)
-
-    def notify_style_update(self) -> None:
-        self._styled = None
-        super().notify_style_update()
-
-    def render_lines(self, crop: Region) -> list[Strip]:
-        """TextArea works out all its styles again at each paint, which is a third of the time that a key takes."""
-        if self._styled is self._theme:
-            return super(TextArea, self).render_lines(crop)
-        self._styled = self._theme
-        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         """Textual fails to wrap a placeholder to no width."""
