@@ -12,7 +12,7 @@ _GREETING = "Ask about this project, or say what to change."
 _TIPS = {
     "Shift+Tab": "plan first, with no edits",
     ":until COMMAND": "keep working until a command succeeds",
-    ":undo": "take back the last turn's changes to files",
+    ":diff, :undo": "review the changes to files; take back a turn's",
     "Ctrl+O": "see exactly what the model was sent",
     "F1": "every key and command",
 }

@@ -158,7 +158,7 @@ class ReviewScreen(Page):
         places = {each.hunk.id: place for place, each in enumerate(self._diff.hunks)}
         comments = sorted(self._comments.values(), key=lambda comment: places.get(comment.hunk.id, len(places)))
         self._comments.clear()
-        self.action_close()
+        self._back_to_the_chat()
         self.app.link.send(as_message(self._subject, comments, places))
 
     async def action_commit(self) -> None:
@@ -170,11 +170,16 @@ class ReviewScreen(Page):
             self.app.link.act(f":worktree apply {shlex.quote(block.file.path)}")
 
     def action_finish(self, command: str) -> None:
-        self.action_close()  # the chat shows the progress and the outcome
+        self._back_to_the_chat()
         self.app.link.act(command.strip())
 
     async def action_help(self) -> None:
         await self.app.open_view("help", "Review (:diff)")
+
+    def _back_to_the_chat(self) -> None:
+        """It shows the progress and the outcome, also where the review was opened from a pane."""
+        self.action_close()
+        self.app.main.action_leave_pane()
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Appended) and isinstance(event.entry, InboxItem) and event.entry.by_user:
