@@ -31,6 +31,7 @@ class Setup(Struct, frozen=True):
     servers: dict[str, ListedServer] = {}
     runnables: dict[Runnable, str] = {}  # with their fingerprints when they were read
     problems: tuple[str, ...] = ()
+    broken_servers: tuple[str, ...] = ()  # those of the problems that are about MCP servers
     broken_guards: tuple[str, ...] = ()  # those of the problems that keep a turn from starting
 
     @property
@@ -76,7 +77,7 @@ def _from_other_assistants(project: Path, settings: Settings, before: Setup, pro
         for source, table in plugin.tables("hooks", "hooks/hooks.json", problems):
             hooks = parse_hooks(table, source, project, True, problems)
             claude.hooks += (replace(hook, variables=tuple(plugin.variables.items())) for hook in hooks)
-    servers = {}
+    servers, other_problems = {}, len(problems)
     for name, server in read_servers(places, plugins, project, problems).items():
         if name in settings.mcp:  # its grants must not pass to another program
             problems.append(
@@ -95,6 +96,7 @@ def _from_other_assistants(project: Path, settings: Settings, before: Setup, pro
         deny=tuple(claude.deny),
         ask=tuple(claude.ask),
         servers=servers,
+        broken_servers=tuple(dict.fromkeys(map(printable, problems[other_problems:]))),
         runnables={each: fingerprint(each) for each in runnables},
     )
 

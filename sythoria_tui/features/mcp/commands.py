@@ -11,9 +11,8 @@ async def _mcp(session: Host, _: str) -> None:
     setup = await session.services.setups.read(project)
     waiting = session.services.setups.trust.waiting(project, setup)
     listed = {name: server.runnable not in waiting for name, server in setup.servers.items()}
-    skipped = (problem for problem in setup.problems if ".mcp.json" in problem)
     servers = session.services.workspaces.at(session.chat.folder).need_servers()
-    session.notify("\n".join([servers.describe(listed), *skipped]))
+    session.notify("\n".join([servers.describe(listed), *setup.broken_servers]))
 
 
 async def _restart_mcp(session: Host, _: str) -> None:
