@@ -1,6 +1,5 @@
 """Events, requests and replies as lines of JSON."""
 
-import json
 from functools import cache
 from importlib import import_module
 from typing import Any, Literal, TypeVar, get_args
@@ -37,6 +36,8 @@ def line(value: object) -> bytes:
     try:
         return msgspec.json.encode(value) + b"\n"
     except UnicodeEncodeError:  # a lone surrogate, as in the name of a file that is not UTF-8
+        import json
+
         return encodable(json.dumps(msgspec.to_builtins(value), ensure_ascii=False)).encode() + b"\n"
 
 

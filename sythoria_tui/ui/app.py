@@ -19,6 +19,7 @@ from sythoria_tui.domain.text import command_words, one_line
 from sythoria_tui.protocol.client import Answering, Client
 from sythoria_tui.protocol.jobs import Move, Start
 from sythoria_tui.protocol.requests import History, SaveTheme
+from sythoria_tui.ui.chat.inline import load_parser
 from sythoria_tui.ui.host import Host, Modal
 from sythoria_tui.ui.link import PATIENCE, Link
 from sythoria_tui.ui.main_screen import MainScreen
@@ -206,6 +207,8 @@ class SythoriaApp(Host, inherit_bindings=False):
             return
         gc.freeze()  # what launch made stays for good, and need not be walked again
         gc.enable()
+        if self.link.held:
+            self.call_after_refresh(load_parser)  # while the first answer is on its way
         await self.link.serve(self._refused)
 
     async def _open(self) -> None:

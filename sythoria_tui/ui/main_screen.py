@@ -58,7 +58,7 @@ _LONG_WORK = 15  # seconds, after which its end rings the bell
 class MainScreen(Screen[None]):
     app: Host
 
-    AUTO_FOCUS = "Prompt"
+    AUTO_FOCUS = ""  # on_mount gives it, without a query
     BINDINGS = [
         Binding("escape", "leave_chat", "back"),  # without priority: the chat's search closes first
         key(DIFF_KEY, "review", "diff"),
@@ -103,6 +103,10 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.prompt)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        if not self.stack_updates:
+            event.refresh_styles = False  # they have just been applied
 
     def hear(self, event: Event) -> None:
         self.drafts.hear(event)
@@ -311,8 +315,6 @@ class MainScreen(Screen[None]):
         self._calls_asking, self._command_call = set(), ""
         self.activity.update(replace(self.activity.status, busy=False))  # the work that was left has not ended
         self.chat.load(opened.ending)
-        if opened.ending.entries:
-            self.chat.colour_later()
         restart_work(self.chat, self._load_earlier, opened.ending.entries)
 
     async def _load_earlier(self, page: Sequence[Entry]) -> None:

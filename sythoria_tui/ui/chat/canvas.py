@@ -10,7 +10,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sythoria_tui.ui.chat.blocks import Block
-from sythoria_tui.ui.chat.lines import Row, Spans
+from sythoria_tui.ui.chat.highlight import load_lexers, without_loading
+from sythoria_tui.ui.chat.lines import Row, Spans, page
 from sythoria_tui.ui.chat.palette import Palette
 from sythoria_tui.ui.chat.viewport import Place, Shown, Viewport
 from sythoria_tui.ui.parts.editor import Editor
@@ -127,6 +128,11 @@ class Canvas(Widget):
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, self._palette[""])
 
+    def _colour(self, languages: set[str]) -> None:
+        load_lexers(languages)
+        page.cache_clear()
+        self._redraw()
+
     def _compose_rows(self) -> None:
         size, viewport = self.size, self._viewport
         if size != self._drawn_at:
@@ -134,7 +140,10 @@ class Canvas(Widget):
         if not size:
             return
         viewport.width, viewport.height = max(1, size.width - _EDGES), max(1, size.height - 1)
-        self._shown = viewport.rows()
+        with without_loading() as languages:
+            self._shown = viewport.rows()
+        if languages:
+            self.call_after_refresh(self._colour, languages)
         thumb = round(viewport.progress * (viewport.height - _THUMB_ROWS))
         thumb_rows = range(0) if viewport.top is None else range(thumb, thumb + _THUMB_ROWS)
         marked = self._marked([shown.place for shown in self._shown])

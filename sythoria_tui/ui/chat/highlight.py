@@ -1,5 +1,7 @@
 """Syntax colours, from Pygments."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -33,6 +35,8 @@ _LOOKS = {
     ("Name", "Tag"): "function",
     ("Operator", "Word"): "keyword",
 }
+_loaded: set[str] = set()
+_missing: list[set[str]] = []
 
 
 @lru_cache(maxsize=64)
@@ -69,7 +73,26 @@ def _look(kind: tuple[str, ...]) -> str:
     return _LOOKS.get(kind[:2]) or _LOOKS.get(kind[:1], "")
 
 
-def highlighted(code: str, language: str) -> list[Span]:
+@contextmanager
+def without_loading() -> Iterator[set[str]]:
+    """A lexer takes some 50 ms to load. In here, code that may wait for one stays plain, and its language is noted."""
+    _missing.append(missing := set[str]())
+    try:
+        yield missing
+    finally:
+        _missing.pop()
+
+
+def load_lexers(languages: Iterable[str]) -> None:
+    for language in languages:
+        _lexer(language)
+        _loaded.add(language)
+
+
+def highlighted(code: str, language: str, may_wait: bool = False) -> list[Span]:
+    if may_wait and language and _missing and language not in _loaded:
+        _missing[-1].add(language)
+        return [(code, "")]
     if language and max(map(len, code.split("\n"))) <= _LONGEST_LINE and (lexer := _lexer(language)):
         runs = groupby(lexer.get_tokens(code + "\n"), lambda token: _look(token[0]))
         spans = [("".join([text for _, text in tokens]), look) for look, tokens in runs]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -63,12 +62,11 @@ class Code(Struct, frozen=True):
     margin: Spans
     fence: int  # which of its answer's code blocks this belongs to
     ending: str = "\n"
-    coloured: ClassVar[bool] = True  # off for a first paint, which would wait 50 ms for each lexer
 
     def lines(self, width: int) -> Iterator[Line]:
         margin = (*self.margin, (" ", "block"))
         runover = (*self.margin, ("↪", "block faint"))
-        lines = split_lines(highlighted(self.text.expandtabs(4), self.language * Code.coloured))
+        lines = split_lines(highlighted(self.text.expandtabs(4), self.language, may_wait=True))
         for number, spans in enumerate(lines, 1):
             yield Line(spans, margin, runover, "block", self.ending if number == len(lines) else "\n")
 

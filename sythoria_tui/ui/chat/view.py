@@ -15,7 +15,7 @@ from sythoria_tui.ui.chat.feed import Feed, StreamKind
 from sythoria_tui.ui.chat.lines import Row, Spans, page
 from sythoria_tui.ui.chat.mouse import MouseCanvas
 from sythoria_tui.ui.chat.output import LiveOutput
-from sythoria_tui.ui.chat.parts import GAP, Code, Headline, OnCard
+from sythoria_tui.ui.chat.parts import GAP, Headline, OnCard
 from sythoria_tui.ui.chat.search import Search
 from sythoria_tui.ui.chat.search_box import SearchBox
 from sythoria_tui.ui.chat.verdicts import Closing
@@ -82,19 +82,6 @@ class ChatView(MouseCanvas, can_focus=True):
             self._feed.stream("text", snapshot.text)
         self._use_blocks()
         self._redraw()
-
-    def colour_later(self) -> None:
-        """After `load`: the text is painted first, and then the colours of its code."""
-
-        def colour() -> None:
-            Code.coloured = True
-            page.cache_clear()
-            self._redraw()
-
-        Code.coloured = not self.call_after_refresh(colour)
-
-    def on_unmount(self) -> None:
-        Code.coloured = True
 
     def add_earlier(self, entries: Sequence[Entry]) -> None:
         """Puts a page of the transcript above what is shown."""
