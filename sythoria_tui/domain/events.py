@@ -180,6 +180,7 @@ class Status(Event, frozen=True, tag="status", kw_only=True):
     project: str = ""
     folder: str = ""  # where the work is done: the project, or what stands for it in a worktree
     busy: bool = False  # there is something for Esc to stop
+    other_work: bool = False  # a feature is at work outside any turn or child, so the job must go on
     busy_since: float = 0  # a Unix time
     activity: str = ""  # what the chat is waiting for
     phase: Phase = "working"  # of the activity

@@ -29,6 +29,9 @@ def main(line: int) -> None:
 
 
 async def _run(line: socket.socket) -> None:
+    asyncio.get_running_loop().set_exception_handler(  # it has no stderr
+        lambda _, fault: _log.error("%s", fault["message"], exc_info=fault.get("exception"))
+    )
     reader, writer = await asyncio.open_connection(sock=line, limit=wire.LONGEST_LINE)
     async with AsyncExitStack() as at_exit:
         at_exit.callback(signal.alarm, _EXIT_SECONDS)  # a thread that hangs must not keep the process

@@ -32,6 +32,7 @@ from sythoria_tui.tools.running import command_environment
 
 _MOST_BEHIND = 2 << 20  # bytes of events that a client has not read
 _START_SECONDS, _PROBE_SECONDS = 10, 2
+_LOOK_SECONDS = 0.5
 _FLAGS = {"add_dirs": "--add-dir", "allow_hosts": "--allow-host", "sub_agents": "--no-sub-agents"}
 _log = logging.getLogger(__name__)
 
@@ -66,9 +67,8 @@ class Job:
         if start.message:
             self._known, self._unseen = "working", (len(self._session.chat.transcript.entries), time.time())
             await self._begin(start.message)
-            await self._publish(
-                None if self._is_active else replace(self._row(), state="working")
-            )  # until it has closed
+            at_work = replace(self._row(), state="working")  # also where it was quick, as it has yet to close
+            await self._publish(None if self._is_active else at_work)
         self._is_up = True
 
     async def run(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -81,7 +81,9 @@ class Job:
             self._changed.clear()
             if self._apps or self._is_active:  # or it is about to end, and only then is the conversation free
                 await self._publish()
-            await self._changed.wait()
+            with suppress(TimeoutError):  # work may wind up a moment after its last event
+                async with asyncio.timeout(_LOOK_SECONDS if self._is_active else None):
+                    await self._changed.wait()
         await stop(keeping)
 
     async def close(self) -> None:
@@ -213,7 +215,7 @@ class Job:
         record = await session.find(request.resume) if request.resume else None
         if request.resume and (not record or record.id == session.chat.id):
             return None
-        if self._is_active or self._apps > 1 or (record and roster.is_live(record.id)):
+        if self._is_active or session.working or self._apps > 1 or (record and roster.is_live(record.id)):
             return await session.successor(record.id if record else "")
         return None
 
@@ -251,7 +253,7 @@ class Job:
                     await asyncio.to_thread(roster.forget, self._claim.id)
             await self._let_go()
         try:
-            if not self._listing:
+            if not (self._claim and self._listing):
                 self._claim = self._claim or await asyncio.to_thread(Claim.take, name)
                 self._listing = await asyncio.to_thread(roster.read, name)
                 self._unseen = self._listing.unseen if self._listing and not self._is_up else None

@@ -78,16 +78,21 @@ async def _wait(store: Store, name: str, in_json: bool) -> int:
     if not (records := await store.conversations(name)):
         raise SythoriaError(f"Conversation {name} was deleted, or nothing has been said in it.")
     row = listing.row if listing and listing.row.pid else roster.as_stored(records[0], listing.row if listing else None)
-    print(as_json(row) if in_json else printable(await _closing_words(store, row)), flush=True)
+    print(
+        as_json(row) if in_json else printable(await _closing_words(store, row, bool(records[0].worktree))), flush=True
+    )
     return EXIT_CODES[row.state]
 
 
-async def _closing_words(store: Store, row: JobRow) -> str:
+async def _closing_words(store: Store, row: JobRow, has_worktree: bool) -> str:
     entries = await store.entries(row.id)
     turn = entries[max((at for at, entry in enumerate(entries) if isinstance(entry, UserMessage)), default=0) :]
     answers = [entry.text for entry in turn if isinstance(entry, AssistantMessage) and not entry.calls]
-    errors = [entry.text for entry in turn if isinstance(entry, NoteToUser) and entry.level == "error"]
+    level = {"failed": "error", "partial": "notice"}.get(row.state)
+    causes = [entry.text for entry in turn if isinstance(entry, NoteToUser) and entry.level == level]
     cards = [entry.text for entry in turn if isinstance(entry, Closed) and entry.card.state == row.state]
     card = cards[-1] if cards else "Not done" if row.state == "partial" else row.state.capitalize()
     advice = f"To go on: sythoria --resume {row.id}" * (row.state != "done")
-    return "\n\n".join(filter(None, [*answers[-1:], *errors[-1:], card, advice]))
+    if has_worktree:
+        advice = f"Its changes wait in a worktree. To review them: sythoria --resume {row.id}, then :worktree diff"
+    return "\n\n".join(filter(None, [*answers[-1:], *causes[-1:] * (not cards), card, advice]))

@@ -38,7 +38,8 @@ class State:
     @property
     def working(self) -> bool:
         """Whether the chat or a child runs. A background command does not count: a server may run all day."""
-        return self.status.busy or any(run.is_agent and run.active for run in self.all(RunChanged))
+        agents = (run for run in self.all(RunChanged) if run.is_agent)
+        return self.status.busy or self.status.other_work or any(run.active for run in agents)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return [event for event in self._standing.values() if isinstance(event, kind)]

@@ -104,8 +104,8 @@ class Session:
 
     @property
     def has_work(self) -> bool:
-        """As `working`, but getting a model ready does not count."""
-        return self.work.is_wanted or bool(self.chat.tree.active)
+        """Whether a job must go on. Getting a model ready does not count."""
+        return self.work.is_wanted or bool(self.chat.tree.active) or self.status().other_work
 
     def settings_in_use(self) -> Settings:
         """With what commands have changed since the start."""
