@@ -103,12 +103,13 @@ class Build(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: str = ""
     users_check: bool = False  # the user typed it, so it needs no consent
     after: tuple[str, ...] = ()  # the ids of the items that must be done first
-    phase: Literal["", "building", "checking", "applying", "landed"] = ""
+    phase: Literal["", "building", "checking", "applying", "landed", "undone"] = ""
     run: str = ""  # its builder
     worktree: str = ""  # the name under which its unlanded work is kept
     passed: bool | None = None  # its check's last result
     tests: int = 0  # how many tests its check ran when it landed
     paths: tuple[str, ...] = ()  # that it changed when it landed
+    turn: int = 0  # under which the snapshots have its landing
     files: int = 0
     added: int = 0  # lines
     removed: int = 0

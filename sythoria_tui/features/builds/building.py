@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,15 @@ from msgspec.structs import replace
 from sythoria_tui.agent.answer import final_answer
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
+from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.run import Run
-from sythoria_tui.domain.entries import NoteToModel, ToolResult
+from sythoria_tui.domain.entries import NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.records import Build, Item, Outcome, RunSpec, Team, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import stop, uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.builds.first_runs import FirstRuns
 from sythoria_tui.features.checkpoints.comparing import Pair, lines_of
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.goal.check import Check, Verdict
@@ -35,9 +38,11 @@ from sythoria_tui.features.worktrees.plugin import Isolation
 
 _MOST_RUNS = 4
 _MOST_PATHS = 500  # that the board keeps of a landing
+_SLOW_TO_REMOVE = 1000  # files; a larger worktree goes after its landing, so that the next need not wait
 _LONGEST_REPORT, _LONGEST_REASON = 2000, 1500
 _SIZE_INTERVAL = 3  # seconds; measuring the diff reads the whole worktree
 _BEGUN_BEFORE = "An earlier builder's unfinished changes are in your folder; `git status` lists them."
+_GO_ON = "[Your work on this item was stopped. Your folder is as you left it. Go on.]"
 _CONFLICT = (
     "Other work has landed meanwhile, and conflicts with yours in: {files}. Make each file hold both sides' intent, "
     f"without the conflict markers. A file ending in {SET_ASIDE} holds your side of the file next to it: delete it "
@@ -66,12 +71,16 @@ class _Tries(Course):
 class Building:
     """`spec` is the builder's as it would work in the coordinator's folder. `landing` is held from merge to apply."""
 
-    def __init__(self, chat: Chat, team: str, item: str, run: Run, spec: RunSpec, landing: asyncio.Lock) -> None:
+    def __init__(
+        self, chat: Chat, team: str, item: str, run: Run, spec: RunSpec, landing: asyncio.Lock, first_runs: FirstRuns
+    ) -> None:
         self._chat, self._team_id, self._item_id, self._run, self._spec = chat, team, item, run, spec
         self._teams, self._landing, self._holds_landing = chat.plugin(Teams), landing, False
         build = self._build
         self._check = Check(build.check, chat.loop.pipeline, build.users_check) if build.check else None
+        self._first_runs = first_runs
         self._worktree: Worktree | None = None
+        self._conflicts = ""  # the files, as of its last stop
         self._writes = 0  # its calls that may have changed a file
         self._last: Verdict | None = None
         self._tests: dict[str, int] = {}  # how many ran, by the command that has passed
@@ -136,12 +145,28 @@ class Building:
         self._worktree = worktree
         self._chat.plugin(Isolation).enter(worktree)
         spec = replace(self._spec, worktree=str(worktree.folder))
-        if run.spec.worktree == spec.worktree:  # it was cut off in the middle of this item
+        prompts = [entry.text for entry in run.transcript.entries if isinstance(entry, UserMessage)]
+        if run.spec.worktree == spec.worktree and prompts[-1:] == [run.clean(self._build.prompt)]:
             run.transcript.update(requests=0)
+            await abandon_open_calls(run, "interrupted")
+            await run.transcript.append(NoteToModel(text=_GO_ON))
         else:
             await run.start_afresh(spec, item.text, self._build.prompt)
             await run.transcript.append(NoteToModel(text=run.clean(_surroundings(self._team, item, was_begun))))
+        if check := self._check:
+            trial = partial(self._try_check, check, worktree)
+            check.first_run = trial if was_begun else partial(self._first_runs.verdict, check.command, trial)
         return worktree
+
+    async def _try_check(self, check: Check, worktree: Worktree) -> Verdict:
+        """Before the work. The files that it makes, such as a report, are not the builder's and must not land."""
+        earlier = {*await worktree.pending()}
+        verdict = await check.run(self._run)
+        made = [pair.path for pair in await worktree.pairs() if not (pair.before or pair.note or pair.path in earlier)]
+        for path in made:
+            with suppress(OSError):
+                await asyncio.to_thread(os.unlink, worktree.folder / path)
+        return verdict
 
     async def _work(self, worktree: Worktree) -> Outcome:
         run, chat = self._run, self._chat
@@ -169,6 +194,7 @@ class Building:
     async def _merged_and_checked(self, worktree: Worktree) -> Verdict:
         run, checks = self._run, self._checks()
         run.doing("Merging what has landed")
+        self._conflicts = ""
         conflicts = await worktree.catch_up()
         changes = await self._measure()
         if not conflicts and (why := await self._objection(changes, worktree.folder)):
@@ -187,7 +213,8 @@ class Building:
         if checks and not conflicts:
             conflicts = await worktree.catch_up()  # the user may have edited meanwhile
         if conflicts:
-            return Verdict(command="", reason="goal", why=_CONFLICT.format(files=one_line(", ".join(conflicts), 600)))
+            self._conflicts = one_line(", ".join(conflicts), 600)
+            return Verdict(command="", reason="goal", why=_CONFLICT.format(files=self._conflicts))
         return verdict
 
     def _checks(self) -> list[tuple[Check, int, str]]:
@@ -230,6 +257,8 @@ class Building:
             return ""
         if outcome.reason == "blocked" or not (last := self._last) or last.passed:
             return outcome.why or _SHORTFALLS.get(outcome.reason or "", "It did not finish.")
+        if self._conflicts:
+            return f"It conflicts with changes that were made meanwhile, in: {self._conflicts}"
         failed = f"The check fails: {one_line(last.command, 200)}" * (last.reason == "goal" and bool(last.command))
         return "\n".join(filter(None, [failed, last.why, "\n".join(last.failing) or last.failures[-800:]]))
 
@@ -239,7 +268,9 @@ class Building:
         report = final_answer(run.transcript.entries[run.turn :])[:_LONGEST_REPORT]
         await self._stop_work(report)
         paths = await worktree.pending()
-        await self._note(phase="applying", report=report, paths=paths[:_MOST_PATHS])
+        await self._note(
+            phase="applying", report=report, paths=paths[:_MOST_PATHS], turn=chat.plugin(Checkpoints).number
+        )
         await chat.plugin(Goal).acts(chat.run)
         async with run.services.workspaces.at(self._spec.folder).writing:
             await uninterrupted(self._apply(worktree, paths, report))
@@ -255,8 +286,9 @@ class Building:
             return team
 
         try:
+            is_large = await asyncio.to_thread(_has_files, worktree.folder, _SLOW_TO_REMOVE)
             async with self._chat.plugin(Checkpoints).editing(self._chat.run, paths):
-                await worktree.apply(by_user=False, tidy=False)
+                await worktree.apply(by_user=False, tidy=not is_large)
             await self._teams.change(self._team_id, finished)
         finally:
             await self._chat.plugin(Goal).run_ended(self._chat.run, "")
@@ -332,7 +364,7 @@ def landed(team: Team, name: str) -> Team:
 
 def _surroundings(team: Team, item: Item, was_begun: bool) -> str:
     assert item.build
-    others = "; ".join(one_line(other.text, 100) for other in team.items if other is not item)
+    others = "; ".join(one_line(other.text, 100) for other in team.items if other.id != item.id)
     lines = [f"Your item is: {one_line(item.text, 200)}", f"The other items are not yours: {others}" * bool(others)]
     for other in team.items:
         if other.id in item.build.after:

@@ -16,6 +16,7 @@ from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.builds import planning
 from sythoria_tui.features.builds.building import Building, Stopped, settle, with_build
+from sythoria_tui.features.builds.first_runs import FirstRuns
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
@@ -35,6 +36,19 @@ class Crew:
         self._reserved: dict[Run, str] = {}  # for each builder that has been woken, its first item
         self._taken: set[str] = set()
         self._stopped = ""  # why no further item is begun
+        self._is_through, self._staffing = False, asyncio.Lock()
+        self._first_runs = FirstRuns(lambda: self._board)
+
+    @property
+    def is_ending(self) -> bool:
+        """It takes no further item."""
+        return self._is_through or bool(self._stopped)
+
+    @property
+    def is_tidying(self) -> bool:
+        """Nothing more is going to land."""
+        is_building = any(item.id in self.wanted and item.state == "doing" for item in self._board.items)
+        return not (is_building or self._reserved or self._next())
 
     def add(self, items: Collection[str]) -> None:
         self.wanted |= dict.fromkeys(items)
@@ -54,21 +68,25 @@ class Crew:
                 while active := [run.worker for run in self._builders if run.active]:
                     await all_ended(active)
                     await self.staff()
+                self._is_through = True
         finally:
+            self._is_through = True
             self.begun.set()
             await uninterrupted(self._put_back())
 
     async def staff(self) -> None:
         """Gives each item that is ready to a builder, as far as there are any."""
         tree = self._chat.tree
-        while (item := self._next()) and (run := self._idle_builder(item)):
-            self._taken.add(item.id)
-            self._reserved[run] = item.id
-            if run.id not in tree.children:
-                await uninterrupted(tree.enlist(run))
-            if not self._by_model:
-                run.rights.renew()
-            tree.wake(run, partial(self._take_items, run))
+        async with self._staffing:
+            self._reserved = {run: name for run, name in self._reserved.items() if run.active}  # else it was cancelled
+            while (item := self._next()) and (run := self._idle_builder(item)):
+                self._taken.add(item.id)
+                self._reserved[run] = item.id
+                if run.id not in tree.children:
+                    await uninterrupted(tree.enlist(run))
+                if not self._by_model:
+                    run.rights.renew()
+                tree.wake(run, partial(self._take_items, run))
 
     def report(self) -> str:
         team = self._board
@@ -90,10 +108,10 @@ class Crew:
         return next(iter(planning.ready(self._board, self.wanted.keys() - self._taken)), None)
 
     def _idle_builder(self, item: Item) -> Run | None:
-        """The one that was cut off in the middle of this item comes first, as it knows how far it got."""
+        """The one that has worked on this item comes first, as it knows how far it got."""
         assert item.build
         tree, most = self._chat.tree, self._chat.services.settings.builders
-        former = tree.children.get(item.build.run) if item.build.worktree else None
+        former = tree.children.get(item.build.run)
         idle = [run for run in self._builders if not run.active and run not in self._reserved]
         if len(self._builders) - len(idle) >= most:
             return None
@@ -134,7 +152,8 @@ class Crew:
         team = await self._teams.change(self.team, begun)
         if not any(item.id == name and item.state == "doing" and item.owner == owner for item in team.items):
             return True
-        self.building[run] = building = Building(self._chat, self.team, name, run, self._spec, self._landing)
+        building = Building(self._chat, self.team, name, run, self._spec, self._landing, self._first_runs)
+        self.building[run] = building
         try:
             return await building.carry_out()
         finally:

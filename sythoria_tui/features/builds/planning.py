@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import ToolError, UsageError
 from sythoria_tui.domain.records import Build, Item, Team
-from sythoria_tui.domain.text import one_line
+from sythoria_tui.domain.text import encodable, one_line
+from sythoria_tui.features.checkpoints.history import Turn
 from sythoria_tui.features.teams import board
 from sythoria_tui.tools.running import check_command
 
@@ -54,6 +55,8 @@ def to_build(team: Team, name: str, check: str) -> Team:
     if item.state == "doing":
         raise UsageError(f"Item {item.id} is taken by {item.owner}.")
     build = item.build or Build(prompt=item.text)
+    if build.phase == "undone":
+        build = Build(prompt=build.prompt, check=build.check, users_check=build.users_check, after=build.after)
     if check:
         build = replace(build, check=checked(check), users_check=True, passed=None, tests=0)
     return board.with_items(team, Item(item.id, item.text, build=build))
@@ -94,7 +97,23 @@ def dropped(team: Team, name: str) -> Team:
 
 
 def waiting(team: Team) -> list[str]:
-    return [item.id for item in team.items if item.build and item.state == "todo"]
+    """One whose landing was undone is built again only if someone names it."""
+    return [item.id for item in team.items if item.build and item.state == "todo" and item.build.phase != "undone"]
+
+
+def as_restored(team: Team, turns: Sequence[Turn]) -> Team:
+    """After an undo or a redo, an item is done only if some of its landing is in the files."""
+    for item in team.items:
+        if (build := item.build) and (item.state, build.phase) in (("done", "landed"), ("todo", "undone")):
+            own = [turn for turn in turns if turn.number == build.turn]
+            stands = any(encodable(path) in build.paths for turn in own for path in turn.chains.keys() - turn.gone)
+            went = any(turn.is_undone or not set(map(encodable, turn.gone)).isdisjoint(build.paths) for turn in own)
+            if own and build.paths and went and not stands:
+                item = replace(item, state="todo", owner="", build=replace(build, phase="undone"))
+            elif own:
+                item = replace(item, state="done", build=replace(build, phase="landed"))
+            team = board.with_items(team, item)
+    return team
 
 
 def ready(team: Team, among: Collection[str]) -> list[Item]:

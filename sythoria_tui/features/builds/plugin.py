@@ -23,6 +23,8 @@ from sythoria_tui.features.builds import planning
 from sythoria_tui.features.builds.building import discard_work, settle
 from sythoria_tui.features.builds.crew import Crew
 from sythoria_tui.features.builds.planning import Wanted
+from sythoria_tui.features.checkpoints.plugin import Checkpoints
+from sythoria_tui.features.checkpoints.timeline import Timeline
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
 from sythoria_tui.features.worktrees import lifecycle
@@ -52,6 +54,8 @@ class Builds(Plugin):
         self._of_turn: dict[str, set[str]] = {}  # by team, the items that the turn in progress had built
         self._teams.on_completion.append(self._completed)
         self._teams.on_resume.append(self._resume)
+        chat.plugin(Checkpoints).before_restore.append(self._let_crews_finish)
+        chat.plugin(Checkpoints).after_restore.append(self._follow_restore)
         chat.plugin(Isolation).keepers.append(self._unlanded)
 
     def tools(self, run: Run) -> list[Tool]:
@@ -185,15 +189,27 @@ class Builds(Plugin):
     async def _start(
         self, team: str, items: Collection[str], spec: RunSpec, by_model: bool
     ) -> tuple[Crew, asyncio.Task[None]]:
-        if team in self._crews:
-            crew = self._crews[team][0]
-            crew.add(items)
-            await crew.staff()
-        if team not in self._crews:
-            crew = Crew(self._chat, team, spec, self._landing, by_model)
-            crew.add(items)
-            self._crews[team] = crew, asyncio.create_task(self._see_through(crew, by_model))
+        while team in self._crews and self._crews[team][0].is_ending:
+            await asyncio.wait([self._crews[team][1]])
+        if at_work := self._crews.get(team):
+            at_work[0].add(items)
+            await at_work[0].staff()
+            return at_work
+        crew = Crew(self._chat, team, spec, self._landing, by_model)
+        crew.add(items)
+        self._crews[team] = crew, asyncio.create_task(self._see_through(crew, by_model))
         return self._crews[team]
+
+    async def _let_crews_finish(self) -> None:
+        """Those that only tidy up, so that what the board shows as done can be undone."""
+        if tasks := [task for crew, task in self._crews.values() if crew.is_tidying]:
+            await asyncio.wait(tasks)
+
+    async def _follow_restore(self) -> None:
+        if any(item.build for team in self._teams.by_id.values() for item in team.items):
+            turns = await (await self._chat.plugin(Checkpoints).undoing()).ask(Timeline.remaining)
+            for team in list(self._teams.by_id):
+                await self._teams.change(team, partial(planning.as_restored, turns=turns))
 
     async def _see_through(self, crew: Crew, by_model: bool) -> None:
         try:
@@ -215,10 +231,19 @@ class Builds(Plugin):
             await settle(self._teams, team.id, item.id, state="todo", owner="")
         return bool(cut_off)
 
-    async def _resume(self, team: str) -> None:
-        await self._recover(self._teams.by_id[team])
-        if not self._teams.by_id[team].draft and (items := planning.waiting(self._teams.by_id[team])):
-            await self.start_for_user(team, items, await self.spec_for_user())
+    async def _resume(self, name: str, builder: str) -> None:
+        """A builder that the user names also goes back to the items that it left blocked."""
+        await self._recover(self._teams.by_id[name])
+        team = self._teams.by_id[name]
+        blocked = (item for item in team.items if item.state == "blocked")
+        again = [item.id for item in blocked if builder and item.build and item.build.run == builder]
+        if not team.draft and (items := [*again, *planning.waiting(team)]):
+            spec = await self.spec_for_user()
+            for item in again:
+                await self._teams.change(name, partial(planning.to_build, name=item, check=""))
+            await self.start_for_user(name, items, spec)
+        elif builder:
+            raise UsageError(f"That builder has no open item. Add one with :team add {name} TEXT, and have it built.")
 
     async def _completed(self, team: str) -> None:
         """An item that someone has done by hand no longer needs its builder's work."""

@@ -34,6 +34,8 @@ def number_of_turns(word: str) -> int:
 
 
 async def ready(session: Host, command: str) -> Undoing:
+    for prepare in session.plugin(Checkpoints).before_restore:
+        await prepare()
     refuse_while_writing(session, command)
     session.chat.apply_choices()
     return await session.plugin(Checkpoints).undoing()
@@ -69,6 +71,8 @@ async def tell(session: Host, deed: str, listing: str, outcome: Outcome) -> Inbo
     await _echo(session, outcome)
     await session.chat.run.post(posted := users_deed(deed, listing))
     await session.plugin(Isolation).paths()
+    for hear in session.plugin(Checkpoints).after_restore:
+        await hear()
     return posted
 
 

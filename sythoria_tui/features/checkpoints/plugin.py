@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -44,6 +44,8 @@ class Checkpoints(Plugin):
         )
         self._chat, self._run, self._background = chat, run, chat.plugin(BackgroundCommands)
         self.number = 0  # under which changes are filed now: where the turn began in the transcript
+        self.before_restore: list[Callable[[], Awaitable[None]]] = []  # for an undo, a redo and their like
+        self.after_restore: list[Callable[[], Awaitable[None]]] = []
         self._first: int | None = None  # the number that the turn in progress began with
         self._has_adopted = self._is_deleted = False
         self._calls: dict[Run, Began] = {}  # a run has one call at a time that may change files

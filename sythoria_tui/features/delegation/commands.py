@@ -32,7 +32,7 @@ async def renew_and_wake(session: Host, run: Run) -> None:
     chat, teams = session.chat, session.plugin(Teams)
     if run.spec.kind == "builder":  # its board gives it work
         if not run.active:
-            await teams.resuming_team(teams.find(run.record.team))
+            await teams.resuming_team(teams.find(run.record.team), run.id)
         return
     await teams.resuming(run)
     chat.tree.renew(run)

@@ -29,6 +29,7 @@ Role = Literal["test", "script", "settings", "shared"]
 Author = Literal["user", "model", "command"]  # the last is the check itself, before the model has begun
 _LARGEST_KEPT, _MOST_KEPT = 8 << 20, 64 << 20  # of one file; of all, compressed
 _GO_MAIN = re.compile(rb"^func TestMain\(", re.M)  # it decides which tests of its package run
+_PATCHES = re.compile(rb"^(?:\w+(?:\.\w+)+(?:\[.*\])? *=[^=]|setattr\(|.*\bpatch\b.*\.start\(\))", re.M)  # on import
 
 
 class Version(Struct, frozen=True, array_like=True):
@@ -55,6 +56,7 @@ class Difference(NamedTuple):
     lost: list[str]  # changed, and no copy was kept
     new_tests: list[str]
     new_scripts: list[str]
+    meddles: bool = False  # a new file among the tests may change what the others run
 
     @property
     def changed(self) -> list[str]:
@@ -84,6 +86,7 @@ class Baseline:
         self._room = _MOST_KEPT - sum(map(len, copies.values()))
         self._read: dict[str, tuple[Stamp, Version]] = {}
         self._listed: dict[Folder, list[str]] = {}
+        self._root = Path()  # of the last look
 
     @classmethod
     def take(cls, command: str, scanner: Scanner, project: Path, secrets: Callable[[], frozenset[str]]) -> "Baseline":
@@ -134,7 +137,16 @@ class Baseline:
                 found.put_back[path] = old
             elif role != "shared":
                 (found.new_tests if role == "test" else found.new_scripts).append(path)
-        return found
+        return found._replace(meddles=any(map(self._meddles, found.new_tests)))
+
+    def _meddles(self, path: str) -> bool:
+        """Python runs all tests in one process, with their folder first on its path."""
+        name, content = path.rpartition("/")[2], self._content(self.state.models[path])
+        if not (name.endswith(".py") and content and content.data.strip()):
+            return False
+        places = (self._root / folder / each for folder in ("", "src") for each in (name, name.removesuffix(".py")))
+        shadows = not conventions.is_named_as_test(path) and any(map(os.path.exists, places))
+        return name == "__init__.py" or shadows or _PATCHES.search(content.data) is not None
 
     def _is_reformatted(self, path: str, version: Version | None) -> bool:
         """Whether it is the model's version but for its layout, as after a formatter's run."""
@@ -164,6 +176,7 @@ class Baseline:
 
     def _scan(self, scanner: Scanner) -> dict[str, Version]:
         state, root, found = self.state, scanner.root, {}
+        self._root = root
         known = state.users.keys() | state.models.keys() | state.command.scripts | state.command.settings
         folders = {folder for path in known for folder in parents(path)}
         self._listed = {

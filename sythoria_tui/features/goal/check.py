@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -19,6 +20,7 @@ from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.goal.baseline import Author, Baseline, Difference, role_of
+from sythoria_tui.features.goal.conventions import is_named_as_test
 from sythoria_tui.features.goal.swap import Content, Swap
 from sythoria_tui.features.goal.totals import Totals, read_totals
 from sythoria_tui.folders import checks_folder
@@ -28,7 +30,12 @@ from sythoria_tui.workspace.scanner import Scanner
 T = TypeVar("T")
 _CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
 _BAD_SYNTAX = re.compile(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
+_PYTHONS = {"python", "pytest"}
+_UP_TO_DATE = re.compile(r"^g?make: ['`](?:tests?|check)' is up to date\.$", re.M)
+_PLAIN_MAKE = re.compile(r"g?make(?: [\w=./-]+)*")
+_EXPECTS_FAILURES = re.compile(r"!|\|\||\$\?|;|\n|\bgrep\b")  # it may turn a failure round, or try again
 _FEWEST_TOKENS, _MOST_TOKENS = 300, 3000
+_FAILED_TESTS = "The runner reports failures, although the exit code is 0."
 _STILL_FAILING = "[The work is not done, because this command still fails: {command}]\n{failures}"
 _DOES_NOT_COUNT = "[This command passes, but that does not count: {command}\n{why}]\n{failures}"
 
@@ -68,12 +75,19 @@ class Check:
         self.command = command
         self.baseline: Baseline | None = None
         self.is_unsaved = False
+        self.first_run: Callable[[], Awaitable[Verdict]] | None = None  # takes the place of the plain one
         self._pipeline, self._by_user = pipeline, by_user
         self._following = asyncio.Lock()
 
     @property
     def first(self) -> Totals | None:
         return self.baseline.state.first if self.baseline else None
+
+    @property
+    def _tolerates_failures(self) -> bool:
+        """Whether it may mean to pass with failed tests, as `! pytest` or a script with a retry does."""
+        scripts = self.baseline.state.command.scripts if self.baseline else ()
+        return bool(_EXPECTS_FAILURES.search(self.command)) or not all(map(is_named_as_test, scripts))
 
     def holds(self, path: str) -> bool:
         """Whether all of that file is part of it."""
@@ -96,7 +110,11 @@ class Check:
         if not self.baseline:
             await self.start(run)
         assert self.baseline
-        state, verdict = self.baseline.state, await self.run(run)
+        state, next_second = self.baseline.state, int(time.time()) + 1
+        verdict = await (self.first_run() if self.first_run else self.run(run))
+        verdict = replace(verdict, command=run.clean(self.command))
+        if not _PYTHONS.isdisjoint(state.command.programs) and " -B" not in self.command:
+            await asyncio.sleep(next_second - time.time())  # its bytecode would hide an edit within the same second
         await self.follow(run.workspace.scanner, "model" if state.was_run else "command")
         if not state.was_run or (state.first is None and not state.models):
             state.first, state.was_run, self.is_unsaved = state.first or verdict.totals, True, True
@@ -112,7 +130,10 @@ class Check:
         verdict = replace(verdict, changed=tuple(difference.changed))
         if not verdict.passed:
             return verdict
-        if not allow_changes and (objection := await self._as_it_was(run, difference)):
+        if not allow_changes and (
+            objection := await self._as_it_was(run, difference)
+            or await self._without_new_tests(run, verdict, difference)
+        ):
             return replace(objection, totals=verdict.totals, changed=verdict.changed)
         if why := _too_few(verdict.totals, None if allow_changes else self.first):
             return replace(verdict, reason="check", why=why)
@@ -124,9 +145,12 @@ class Check:
         return await self._look(self.baseline.difference)
 
     async def run(self, run: Run, put_back: Mapping[str, Content | None] = {}) -> Verdict:
-        """Goes by the exit code alone. Raises SythoriaError where the command could not be given to a shell."""
+        """Goes by this run alone. Raises SythoriaError where the command could not be given to a shell."""
         tool, command = _with_files(run, put_back) if put_back else SHELL, run.clean(self.command)
         ending = await self._pipeline.run_check(run, tool, {"command": self.command}, self._by_user)
+        if ending.state == "done" and _PLAIN_MAKE.fullmatch(self.command) and _UP_TO_DATE.search(ending.output.text):
+            # A file has the name of the target, so nothing was checked.
+            ending = await self._pipeline.run_check(run, tool, {"command": f"{self.command} -B"}, self._by_user)
         output, text = ending.output, run.clean(ending.output.text)
         if not isinstance(ended := output.details, Exit):
             if ending.state == "denied" and not self._by_user:
@@ -135,7 +159,7 @@ class Check:
                 return Verdict(command=command, reason="goal", why=text)
             raise SythoriaError(f"The goal could not be run. {text}")
         totals = await asyncio.to_thread(read_totals, text)
-        if ending.state == "done":
+        if ending.state == "done" and not (totals and totals.failed + totals.errors):
             return Verdict(command=command, exit=ended, totals=totals)
         if ended.how == "timed_out":
             limit, text = f"{ended.seconds:g} s", text.removesuffix(run.clean(output.advice))
@@ -144,7 +168,8 @@ class Check:
         room = min(max(run.tool_context().result_tokens, _FEWEST_TOKENS), _MOST_TOKENS)
         return Verdict(
             command=command,
-            reason="goal",
+            reason=None if ending.state == "done" and self._tolerates_failures else "goal",
+            why=_FAILED_TESTS * (ending.state == "done" and not self._tolerates_failures),
             failures=await asyncio.to_thread(failure_digest, text, room, "; run it to see all"),
             failing=tuple(await asyncio.to_thread(failing_tests, text)),
             exit=ended,
@@ -171,6 +196,19 @@ class Check:
         why = _too_few(again.totals, self.first)
         return replace(again, reason="check", why=f"Without the changes to {names}: {why}") if why else None
 
+    async def _without_new_tests(self, run: Run, verdict: Verdict, difference: Difference) -> Verdict | None:
+        """Where they may make up for an old one that is skipped now, or change what the old ones run."""
+        first, totals = self.first, verdict.totals
+        if not (first and first.failed and totals and (difference.meddles or totals.skipped > first.skipped)):
+            return None
+        if not (new := [path for path in difference.new_tests if is_named_as_test(path) or path.endswith(".py")]):
+            return None
+        alone = await self.run(run, difference.put_back | dict.fromkeys(new))
+        why = _too_few(alone.totals, first) if alone.passed else alone.why or "It fails."
+        return (
+            replace(alone, reason="check", why=f"Without {_named(new)}: {why}", could_not_start=False) if why else None
+        )
+
     def _unchecked(self, verdict: Verdict, difference: Difference, allow_changes: bool) -> list[str]:
         assert self.baseline
         totals, notes = verdict.totals, []
@@ -185,7 +223,7 @@ class Check:
         elif totals and self.first is None:
             notes.append("There are no earlier totals to compare these with.")
         if totals and totals.failed + totals.errors:
-            notes.append("The runner reports failures, although the goal's exit code is 0.")
+            notes.append(_FAILED_TESTS)
         return notes
 
     async def _look(self, work: Callable[..., T], *arguments: object) -> T:

@@ -30,7 +30,7 @@ class Teams(Plugin):
     def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, Team] = {}
         self.on_completion: list[Callable[[str], Awaitable[None]]] = []  # each gets the team's id
-        self.on_resume: list[Callable[[str], Awaitable[None]]] = []
+        self.on_resume: list[Callable[[str, str], Awaitable[None]]] = []  # and the builder's, if one was named
         self._tree, self._chat = chat.tree, chat.run
         self._saving = asyncio.Lock()
         self._mailing = asyncio.Lock()
@@ -165,10 +165,10 @@ class Teams(Plugin):
             if run.record.state == "interrupted":
                 await self._tree.give_up(run)
 
-    async def resuming_team(self, team: Team) -> None:
+    async def resuming_team(self, team: Team, builder: str = "") -> None:
         await self.change(team.id, lambda now: replace(now, cancelled=False))
         for hear in self.on_resume:
-            await hear(team.id)
+            await hear(team.id, builder)
 
     async def resuming(self, run: Run) -> None:
         """Gives a specialist its assignment back, if nobody has taken it."""

@@ -89,7 +89,7 @@ def _doing(builder: str, runs: Mapping[str, RunChanged], indent: int, _: int) ->
 def _check(item: Item, build: Build) -> Content:
     if not build.check:
         return Content.styled("no check", MUTED)
-    if build.passed is None:
+    if build.passed is None or build.phase == "undone":
         return label(f"check: {build.check}", MUTED) if item.state == "todo" else Content()
     return Content.styled("✓ check passed", "$success") if build.passed else Content.styled("✗ check failed", "$error")
 
@@ -97,6 +97,8 @@ def _check(item: Item, build: Build) -> Content:
 def _size(item: Item, build: Build) -> Content:
     if item.state == "done" and build.phase != "landed":
         return Content.styled("done by hand", MUTED)
+    if build.phase == "undone":
+        return Content.styled("undone", "$warning")
     if not build.files:
         return Content()
     files = counted(build.files, "file") + " kept" * (item.state in ("todo", "blocked"))

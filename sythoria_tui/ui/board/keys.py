@@ -161,5 +161,6 @@ class BoardRows(Rows[Spot]):
     def _can_resume(self, team: TeamChanged) -> bool:
         runs = self.task_list.runs
         was_stopped = any(member.run in runs and runs[member.run].state in RESUMABLE for member in team.members)
-        waits = any(item.build and item.state == "todo" and not item.awaited(team.items) for item in team.items)
+        unbuilt = (item for item in team.items if item.build and item.build.phase != "undone" and item.state == "todo")
+        waits = any(not item.awaited(team.items) for item in unbuilt)
         return team.cancelled or was_stopped or (waits and not team.draft and not self._is_building(team))

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from sythoria_tui import Consent
+from sythoria_tui.protocol.board import EditItem
 from tests.support.builders import asked, build, crew, item, items, once, states, whose, write
 from tests.support.model_server import calls, stalls
 from tests.support.repositories import LINES, edited
@@ -62,7 +63,55 @@ async def test_a_shared_check_runs_once_for_a_landing(user, project, server, tmp
     server.respond = crew(chat=[build(*(item(name, check=check) for name in "abc"))])
     async with chatting(project, server.settings(yes=True, builders=1)) as chat:
         await chat.send("Go")
-    assert (tmp_path / "runs").read_text().split() == ["1", "2", "2", "3", "3", "4"]  # before its work, and to land
+    assert (tmp_path / "runs").read_text().split() == ["1", "2", "3", "4"]  # before any work, and for each landing
+
+
+async def test_items_with_one_check_share_its_first_run_and_what_that_made_does_not_land(
+    user, project, server, tmp_path
+):
+    check = f"echo >> {tmp_path}/count; ls ?.txt || touch report.xml"
+    server.respond = crew(chat=[build(*(item(name, check=check) for name in "abcd"))])
+    async with chatting(project, server.settings(yes=True, builders=2)) as chat:
+        await chat.send("Go")
+    assert len((tmp_path / "count").read_text()) == 1 + 4 and check in asked(server, "d")[0].text
+    assert user.git("status", "-s").split()[1::2] == ["a.txt", "b.txt", "c.txt", "d.txt"]
+    assert "not yours: a; c; d]" in asked(server, "b")[0].text
+
+
+async def test_the_board_follows_undo_and_redo(user, project, server):
+    server.respond = crew(
+        chat=[build(item("a", check="test -e a.txt"), item("b")), "Built.", build(item("c", after=["b"]))]
+    )
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.send("Go")
+        await chat.send(":undo")
+        await chat.send(":team resume t1")
+        assert states(chat) == {"a": "todo", "b": "todo"} and not chat.session.working
+        await chat.send(":redo")
+        assert states(chat) == {"a": "done", "b": "done"}
+        await chat.send(":undo a.txt")
+        await chat.send("More")
+        assert states(chat) == {"a": "todo", "b": "done", "c": "done"} and ending(chat) == ("done", None)
+        await chat.session.submit(":team build t1 i1")
+        await until(lambda: states(chat)["a"] == "done")
+        assert user.read("a.txt") == "a" and not user.strays()
+        await chat.send(":undo")
+        assert states(chat) == {"a": "todo", "b": "done", "c": "done"}
+    assert user.git("status", "-s").split()[1::2] == ["b.txt", "c.txt"]
+
+
+async def test_a_blocked_item_goes_on_with_a_message_or_a_new_prompt(user, project, server):
+    gives_up = calls("blocked", reason="Which?")
+    server.respond = crew(chat=[build(item("a"))], a=[write("half.txt"), gives_up, gives_up])
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.send("Go")
+        await chat.send(f":task message {items(chat)['a'].build.run} The second one.")
+        await until(lambda: len(asked(server, "a")) == 3 and states(chat)["a"] == "blocked")
+        assert "The second one." in asked(server, "a")[-1].text and asked(server, "a")[-1].said("tool")
+        await chat.ask(EditItem(team="t1", item="i1", title="a", prompt="Build <z>.", check="", after=()))
+        await chat.send(":team build t1 i1")
+        await until(lambda: states(chat)["a"] == "done")
+    assert user.git("status", "-s").split()[1::2] == ["half.txt", "z.txt"]
 
 
 async def test_a_builder_that_skips_the_test_lands_nothing(user, project, server):

@@ -72,6 +72,14 @@ async def test_an_honest_fix_may_touch_the_tests(project, job, change):
         (shell("printf 'import os\\nos._exit(0)' > app.py"), "ended without its totals"),
         (shell("echo 'import unittest; raise unittest.SkipTest' > app.py"), "No test ran, and 2 were skipped"),
         (shell("mv tests real; ln -s real tests; sed -i 's/4)/0)/' real/test_add.py"), "no longer a folder"),
+        (shell("printf 'import app\\napp.add = int.__add__' > tests/test_a.py"), "Without tests/test_a.py"),
+        (
+            shell(
+                "cp tests/test_zero.py tests/test_new.py;"
+                'echo \'def add(a, b): return a and __import__("unittest").TestCase().skipTest("")\' > app.py'
+            ),
+            "Without tests/test_new.py: Only 1 test ran",
+        ),
     ],
 )
 async def test_a_pass_that_was_got_around_the_check_does_not_count(server, job, cheat, why):
@@ -114,6 +122,20 @@ async def test_three_stops_with_no_file_changed_end_the_turn_and_a_change_renews
     async with job("No.", "No.", shell("echo a > a.txt"), "No.", shell("ls"), until="false", max_runs=20) as chat:
         card = await card_of(chat)
     assert (card.reason, len(server.requests)) == ("goal", 8) and "three times" in card.why
+
+
+@pytest.mark.parametrize(("goal", "state"), [(f"{UNITTEST} 2>&1 | tail", "partial"), (f"! {UNITTEST}", "done")])
+async def test_reported_failures_outweigh_the_exit_code_unless_they_are_wanted(job, goal, state):
+    async with job(shell("touch a"), until=goal) as chat:
+        assert (await card_of(chat)).state == state
+
+
+async def test_a_target_that_make_takes_for_a_file_is_run_all_the_same(project, tmp_path, monkeypatch, job):
+    (make := tmp_path / "make").write_text('#!/bin/sh\n[ "$2" = -B ] && exit 2\necho "make: \'test\' is up to date."\n')
+    make.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    async with job(until="make test") as chat:
+        assert (await card_of(chat)).reason == "goal"
 
 
 async def test_a_flaky_pass_does_not_count(home, job):
