@@ -29,6 +29,7 @@ from sythoria_tui.features.checkpoints.comparing import Pair, lines_of
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.goal.check import Check, Verdict
 from sythoria_tui.features.goal.plugin import Goal
+from sythoria_tui.features.goal.swap import Content
 from sythoria_tui.features.goal.totals import Totals
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
@@ -201,8 +202,9 @@ class Building:
             return Verdict(command="", reason="goal", why=why)
         verdict = Verdict(command="")
         for check, tests, title in () if conflicts else checks:
-            await check.start(run, self._spec.folder, Totals(passed=tests) if tests else None)
-            found = await check.judge(run, self._chat.plugin(Goal).allows_changes)
+            found = await self._judged(check, tests)
+            if (now := await self._tests_left(check, found, changes)) < tests:
+                found = await self._judged(check, tests := now)
             if check is self._check:
                 verdict = found
                 await self._note(passed=found.passed, tests=tests)
@@ -216,6 +218,19 @@ class Building:
             self._conflicts = one_line(", ".join(conflicts), 600)
             return Verdict(command="", reason="goal", why=_CONFLICT.format(files=self._conflicts))
         return verdict
+
+    async def _judged(self, check: Check, tests: int) -> Verdict:
+        await check.start(self._run, self._spec.folder, Totals(passed=tests) if tests else None)
+        return await check.judge(self._run, self._chat.plugin(Goal).allows_changes)
+
+    async def _tests_left(self, check: Check, verdict: Verdict, changes: Sequence[Pair]) -> int:
+        """How many must run. If too few did, they are counted without this work, as others may have removed some."""
+        if not (first := check.first):
+            return 0
+        if verdict.reason == "check" and verdict.totals and verdict.totals.is_short_of(first):
+            totals = (await check.run(self._run, _taken_out(changes))).totals
+            return totals.ran if totals and not totals.errors else first.ran
+        return first.ran
 
     def _checks(self) -> list[tuple[Check, int, str]]:
         """Its own and those of the items that have landed, each command once, with how many tests must run."""
@@ -371,6 +386,17 @@ def _surroundings(team: Team, item: Item, was_begun: bool) -> str:
             report = other.build.report if other.build else ""
             lines.append(f"{one_line(other.text, 100)!r} is done, and in your folder. {report}".strip())
     return "[" + "\n".join(filter(None, [*lines, _BEGUN_BEFORE * was_begun])) + "]"
+
+
+def _taken_out(changes: Sequence[Pair]) -> dict[str, Content | None]:
+    """The files as they were, as far as that is known."""
+    known = [
+        pair
+        for pair in changes
+        if not (pair.note or pair.path.startswith("../") or (pair.before and pair.before.unread))
+    ]
+    earlier = {pair.old_path or pair.path: Content(*pair.before[:2]) for pair in known if pair.before}
+    return dict.fromkeys(pair.path for pair in known) | earlier
 
 
 def _has_files(folder: Path, at_least: int) -> bool:

@@ -136,6 +136,9 @@ class Builds(Plugin):
             if self.is_drafting:
                 team = await self._put_on_board(None, wanted, draft=True)
                 self.is_drafting = False
+                await run.remark(
+                    f"The draft is on board {team.id}. Ctrl+G shows it, and :team build {team.id} builds it."
+                )
                 return _DRAFTED.format(team=team.id)
             tools = list(run.rights.permitted().values())
             spec = await self._chat.tree.child_spec(run.spec, tools, "builder", "builder", may_write=True)

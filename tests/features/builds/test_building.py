@@ -114,6 +114,19 @@ async def test_a_blocked_item_goes_on_with_a_message_or_a_new_prompt(user, proje
     assert user.git("status", "-s").split()[1::2] == ["half.txt", "z.txt"]
 
 
+@pytest.mark.parametrize(("work", "state"), [("touch b.txt", "done"), ("echo RUNS = 0 > app.py", "blocked")])
+async def test_a_builder_answers_only_for_the_tests_that_it_keeps_from_running(user, project, server, work, state):
+    test = "import unittest, app\n@unittest.skipUnless({}, '')\nclass T(unittest.TestCase):\n    def test(self): pass\n"
+    tests = {"test_a.py": test.format("app.RUNS"), "test_b.py": test.format(1), "test_c.py": test.format(1)}
+    user.commit({"app.py": "RUNS = 1\n", **tests})
+    users_removal = once(lambda: asked(server, "b") and not (project / "test_c.py").unlink(), shell(work))
+    plan = build(item("b", check=f"{sys.executable} -BS -m unittest"))
+    server.respond = crew(chat=[plan], b=[users_removal, "Done.", calls("blocked", reason="No.")])
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.send("Go")
+        assert states(chat) == {"b": state}
+
+
 async def test_a_builder_that_skips_the_test_lands_nothing(user, project, server):
     test = "def test_it():\n    assert False\n"
     user.commit({"test_it.py": test})
