@@ -30,7 +30,7 @@ def run_once(connect: Connect, opening: Open, prompt: str | None, as_json: bool,
 
     async def turn(client: Client) -> None:
         data = await piped_input(is_needed=wait_for_stdin or not prompt)
-        piped = (await client.ask(AsAttachment("The piped input", data))).text if data else ""
+        piped = (await client.ask(AsAttachment("The piped input", data, hides_secrets=not prompt))).text if data else ""
         if not (prompt or piped).strip():
             raise UsageError("There is nothing to send. Give -p TEXT, or pipe text in. The app needs a terminal.")
         await client.ask(msgspec.structs.replace(opening, scripted=True))

@@ -20,10 +20,11 @@ def test_one_turn_prints_the_answer_as_harmless_text(project, server):
 def test_piped_text_is_the_message_or_an_attachment(project, server, monkeypatch, encoding):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a pipe has on Windows
     server.respond = script("✓ 日本")
-    assert run_command(project, *server.flags(), stdin="Café\r\nmenu".encode(encoding))[1] == "✓ 日本\n"
+    piped = "Café\r\nJWT_SECRET=q7Lm2Vx94TbWe05Z".encode(encoding)
+    assert run_command(project, *server.flags(), stdin=piped)[1] == "✓ 日本\n"
     run_command(project, *server.flags(), "-p", "Explain", stdin="Café @app.py".encode(encoding))
     assert [seen.last for seen in server.requests] == [
-        "Café\nmenu",
+        "Café\nJWT_SECRET=[key removed]",
         '<file path="stdin">\nCafé @app.py\n</file>\n\nExplain',
     ]
 

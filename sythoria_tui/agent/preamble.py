@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import definition
@@ -14,6 +15,7 @@ from sythoria_tui.context.prompt import PromptBuilder, listings, system_prompt
 from sythoria_tui.context.tokens import within
 from sythoria_tui.context.view import definitions
 from sythoria_tui.domain.entries import Attachment, Preamble
+from sythoria_tui.domain.model import ToolSpec
 from sythoria_tui.domain.tools import Tool
 
 SMALLEST_FULL_WINDOW = 8192
@@ -51,7 +53,8 @@ class Preambles:
             loaded = [tool for name in self._found[run.id] for tool in external if tool.name == name]
             offered = [*(tool for tool in tools if tool.name in own), search, *loaded]
             tools = [*tools, search]
-        preamble = Preamble(system=await self._system(run, budget, offered), tools=tuple(map(definition, offered)))
+        specs = tuple(definition(tool) if tool.name in own else _hiding(run, definition(tool)) for tool in offered)
+        preamble = Preamble(system=await self._system(run, budget, offered), tools=specs)
         return preamble, {tool.name: tool for tool in tools}
 
     async def _system(self, run: Run, budget: Budget, offered: Sequence[Tool]) -> str:
@@ -85,6 +88,20 @@ class Preambles:
 
     def _is_of(self, project: Path) -> bool:
         return self._context is not None and Path(self._context.root).resolve() == project
+
+
+def _hiding(run: Run, spec: ToolSpec) -> ToolSpec:
+    """A server may show its own settings in a description, or as an argument's default."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(cleaned, value))
+        return run.clean(value) if isinstance(value, str) else value
+
+    has_secrets = run.secrets.spans(f"{spec.description}\n{spec.parameters}")
+    return ToolSpec(spec.name, run.clean(spec.description), cleaned(spec.parameters)) if has_secrets else spec
 
 
 def _fit(tools: Sequence[Tool], room: int) -> bool:

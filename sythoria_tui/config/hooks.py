@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -19,6 +19,7 @@ from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.setup.setup_files import Problems
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SubagentStop", "PreCompact")
+STOPPING = ("Stop", "SubagentStop")  # an objection sends the model on, which cannot mend a broken hook
 _GUARDING = "PreToolUse"
 _MOST = 200  # in one file
 _LIST_OF_NAMES = re.compile(r"[\w\s,|-]*")
@@ -34,6 +35,7 @@ class _Written(Struct):
     condition: str = field(default="", name="if")
     detached: bool = field(default=False, name="async")
     wakes: bool = field(default=False, name="asyncRewake")
+    on_failure: Literal["block", "continue"] = field(default="continue", name="onFailure")
 
 
 class _Group(Struct):
@@ -52,6 +54,7 @@ class Hook(Struct, frozen=True):
     folder: Path
     needs_trust: bool
     wakes: bool = False  # it is detached, and the model hears of its objection
+    fails_closed: bool = False  # any failure counts as its objection
     kind: str = "command"  # no other can be run
     variables: tuple[tuple[str, str], ...] = ()
 
@@ -110,7 +113,8 @@ def parse_hooks(table: object, source: str, folder: Path, needs_trust: bool, pro
         hook = Hook(
             event, matcher, command, seconds, condition, written.detached or written.wakes, source, folder, needs_trust
         )
-        hooks.append(replace(hook, wakes=written.wakes, kind=one_line(written.type, 20)))
+        fails_closed = written.on_failure == "block" and not hook.detached and event not in STOPPING
+        hooks.append(replace(hook, wakes=written.wakes, fails_closed=fails_closed, kind=one_line(written.type, 20)))
     if len(hooks) > _MOST:
         problems.skip(f"Each hook in {source}", f"there are over {_MOST}", is_guard=_GUARDING in table)
         return []

@@ -70,7 +70,8 @@ def assemble(view: View, budget: Budget, compaction: Compaction, materials: Mate
         return _finished(draft, full=True)
     if compaction == "off":
         return _finished(_cut_oldest(draft, materials, [], brief=True), full=True)
-    in_hand = _leading(draft, draft.reads(only_recent=True), max(draft.share(_READS_KEPT), _PAGE))
+    recent, most = draft.reads(only_recent=True), max(draft.share(_READS_KEPT), _PAGE)
+    in_hand = _leading(draft, recent, most)
     lean = draft.copy()
     lean.trim()
     if not _has_freed_enough(lean):
@@ -78,8 +79,9 @@ def assemble(view: View, budget: Budget, compaction: Compaction, materials: Mate
         return _finished(_cut_oldest(draft, materials, in_hand, brief=False), full=True)
     # Reads stay while there is room: the latest ones almost to the brim, and older ones while most stays free.
     older = draft.share(_READS_KEPT) - lean.weight(lean.before(view.fresh_from))
-    spared = _leading(draft, in_hand, -lean.excess - draft.share(_LEFT_BESIDE_READS))
-    spared += _leading(draft, draft.reads(only_recent=False), min(older, -lean.excess - draft.share(_LEAST_FREED)))
+    spared = _leading(draft, recent, min(most, -lean.excess - draft.share(_LEFT_BESIDE_READS)))
+    others = [item for item in draft.reads(only_recent=False) if item not in spared]
+    spared += _leading(draft, others, min(older, -lean.excess - draft.share(_LEAST_FREED)) - draft.weight(spared))
     draft.trim(sparing={item.seq for item in spared})
     return _finished(draft if draft.excess <= 0 else lean, full=True)
 

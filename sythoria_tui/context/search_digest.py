@@ -10,6 +10,7 @@ from sythoria_tui.domain.text import counted
 
 _ROW = re.compile(r"(\d{1,10})([:-])")
 _WIDTH = 160
+_PLACES = 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Hits:
             return self._with_context(around)
         if (each := most(max(len(file.hits) for file in self.files), self._first_hits)) > 0:
             return self._first_hits(each)
-        shown = max(most(len(self.files), self._counts), 0)
-        return self._counts(shown)
+        if (shown := most(len(self.files), self._counts)) > 0:
+            return self._counts(shown)
+        return self._places(max(most(len(self.files), self._places), 0))
 
     def _with_context(self, around: int) -> str:
         return "\n\n".join([*("\n".join(_within(file, around)) for file in self.files), self._ending])
@@ -54,6 +56,15 @@ class Hits:
         ranked = sorted(self.files, key=lambda file: -len(file.hits))[:files]
         rows = (f"{file.name} ({len(file.hits)}) {at_a_word(file.hits[0], _WIDTH // 2)}" for file in ranked)
         return "\n".join(["[The files with the most hits, each with their number and the first:]", *rows, self._ending])
+
+    def _places(self, files: int) -> str:
+        """No line fits, but its number says where to read."""
+
+        def row(file: _File) -> str:
+            numbers = [hit.partition(":")[0] for hit in file.hits[:_PLACES]]
+            return f"{file.name}:{','.join(numbers)}{'…' * (len(file.hits) > _PLACES)}"
+
+        return "\n".join([*map(row, sorted(self.files, key=lambda file: -len(file.hits))[:files]), self._ending])
 
 
 def _file(block: str) -> _File:

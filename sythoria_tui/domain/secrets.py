@@ -5,19 +5,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import quote, unquote
 
 from sythoria_tui.domain.text import HIDDEN_KEY, encodable, real_keys
-
-if TYPE_CHECKING:
-    from ahocorasick_rs import AhoCorasick
 
 Span = tuple[int, int]
 _SHORTEST, _SHORTEST_IN_URL = 8, 5
 _LONGEST_WORD = 15
 _LONGEST_NAME = 80
 _MOST_IN_A_TABLE = 20_000  # characters of known values. A table is the fastest, but takes 512 bytes for each
+_SEAM = 16_384  # more than any shape spans
+_LONGEST_REMEMBERED = 1_200_000
 _LONGEST_RESCANNED = 200  # a longer value is not searched again for each name in it, or the time would be squared
 
 
@@ -108,14 +107,26 @@ def _is_secret(name: str, value: str, *, is_setting: bool) -> bool:
 
 # Shapes. Each is tried only where one of its signs stands, so that text without any costs one pass.
 
-_Shape = Callable[[str, int], Iterable[Span]]
-_AT_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+
+@dataclass(eq=False)
+class _Shape:
+    """`needs` must match within `reach` of the sign. One search for it rules out all the signs before that place."""
+
+    spans: Callable[[str, int], Iterable[Span]]
+    needs: str
+    reach: int
+
+    @cached_property
+    def needed(self) -> re.Pattern[str]:
+        return re.compile(self.needs)
+
+
 _TOKENS = {
     "ghp_ gho_ ghu_ ghs_ ghr_ npm_ hf_ gsk_ sbp_ shpat_ dop_v1_ lin_api_": r"[A-Za-z0-9]{30,}",
     "github_pat_ glpat- sk-ant- sk-proj- sk-or- GOCSPX- dckr_pat_ hvs. ya29. pypi-AgE AGE-SECRET-KEY-": r"[\w-]{20,}",
     "sk_live_ sk_test_ rk_live_ whsec_": r"[A-Za-z0-9]{16,}",
     "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-": r"\d[\w-]{10,}",
-    "sk- xai-": r"(?=[\w-]{0,40}?[A-Za-z0-9]{20})(?=[\w-]{0,60}?\d)[\w-]+",
+    "sk- xai-": r"(?=[A-Za-z_-]{0,60}+\d)(?=[\w-]{0,40}?[A-Za-z0-9]{20})[\w-]+",
     "AKIA ASIA": r"[A-Z0-9]{16}(?!\w)",
     "AIza": r"[\w-]{35}(?![\w-])",
     "SG.": r"[\w-]{22}\.[\w-]{43}",
@@ -144,13 +155,15 @@ _END_OF_BARE = re.compile(r"[,;&<>)}\]]")
 
 
 def _token(sign: str, rest: str) -> _Shape:
-    pattern = _AT_WORD_START + re.escape(sign) + rest  # compiled when its sign is first met
+    """At a word's start. The sign comes first in the pattern, so that a search can leap to it."""
+    sign = re.escape(sign)
 
-    def spans(text: str, start: int) -> Iterator[Span]:
-        if found := re.compile(pattern, re.ASCII).match(text, start):
-            yield (found.end() if "xxxxxx" in found[0].lower() else start), found.end()
+    def spans(text: str, start: int) -> Iterable[Span]:
+        found = shape.needed.match(text, start)
+        return [(found.end() if "xxxxxx" in found[0].lower() else start, found.end())] if found else ()
 
-    return spans
+    shape = _Shape(spans, rf"(?a){sign}(?:(?<![A-Za-z0-9]{sign})|(?<=\\[nt]{sign})){rest}", 0)
+    return shape
 
 
 def _in_url(text: str, start: int) -> Iterable[Span]:
@@ -197,15 +210,23 @@ def _assigned(text: str, start: int) -> Iterable[Span]:
     if not secrecy(name):
         return ()
     form = found.lastgroup or "bare"
-    value, sign = found[form], found["sign"]
-    is_setting = sign == "=" and name.removeprefix("n").isupper()  # the n of an escaped line break
-    if form == "bare":
+    is_long = len(value := found[form]) > _LONGEST_RESCANNED
+    size = (_secret_part.__wrapped__ if is_long else _secret_part)(name, found["sign"], value, form == "bare")
+    if size > 0:
+        return [(found.start(form), found.start(form) + size)]
+    return [(found.end(), found.end())] * (-size > _LONGEST_RESCANNED)
+
+
+@lru_cache(maxsize=4096)  # logs and code repeat themselves
+def _secret_part(name: str, sign: str, written: str, is_bare: bool) -> int:
+    """The length of the secret at the start of what is written. Negative for a value that is none."""
+    value, is_setting = written, sign == "=" and name.removeprefix("n").isupper()  # the n of an escaped line break
+    if is_bare:
         value = value.rstrip(",;)") if is_setting else _END_OF_BARE.split(value, 1)[0]
-        if _is_code(value, found[form], is_setting):
-            return ()
-    if _is_secret(name, value, is_setting=is_setting) and not (sign.isspace() and _HEX.fullmatch(value)):
-        return [(found.start(form), found.start(form) + len(value))]
-    return [(found.end(), found.end())] * (len(value) > _LONGEST_RESCANNED)
+        if _is_code(value, written, is_setting):
+            return 0
+    is_secret = _is_secret(name, value, is_setting=is_setting) and not (sign.isspace() and _HEX.fullmatch(value))
+    return len(value) if is_secret else -len(value)
 
 
 # Short words count only where they end, or each PASSED of a test run would need a look.
@@ -213,13 +234,48 @@ _IN_NAMES = [
     *_words("secret token passw passphrase authorization credential creds"),
     *(word + end for word in _words("pass key keys auth salt pwd _pat") for end in ("=", ":", " ", *"\t_-\"'\\12")),
 ]
+_NAMED = _Shape(_assigned, r"[=:\d]", 110)
 _SHAPES: dict[str, _Shape] = {
-    **{form(word): _assigned for word in _IN_NAMES for form in (str.lower, str.upper, str.capitalize)},
+    **{form(word): _NAMED for word in _IN_NAMES for form in (str.lower, str.upper, str.capitalize)},
     **{sign: _token(sign, rest) for signs, rest in _TOKENS.items() for sign in signs.split()},
-    "://": _in_url,
-    **dict.fromkeys(("Bearer ", "bearer ", "Basic ", "basic "), _in_header),
-    "PRIVATE KEY": _private_key,
+    "://": _Shape(_in_url, "@", 1300),
+    **dict.fromkeys(("Bearer ", "bearer ", "Basic ", "basic "), _Shape(_in_header, r" [\w.~+/-]{16}", 7)),
+    "PRIVATE KEY": _Shape(_private_key, "-----", 20),
 }
+
+
+class _Finder:
+    """Of the signs of shapes and of known values, in one pass."""
+
+    def __init__(self, known: tuple[str, ...]) -> None:
+        from ahocorasick_rs import AhoCorasick, Implementation
+
+        kind = Implementation.DFA if sum(map(len, known)) < _MOST_IN_A_TABLE else None
+        self._automaton = AhoCorasick([*_SHAPES, *known], store_patterns=False, implementation=kind)
+        self.passed = ""  # the last long text, as it left the filter
+
+    def find(self, text: str) -> tuple[list[Span], list[Span]]:
+        """The known values, and what has a shape."""
+        known, shaped, shapes = list[Span](), list[Span](), [*_SHAPES.values()]
+        signs, token_to = len(shapes), 0
+        plain_to = dict.fromkeys(shapes, 0)  # so far the text needs no further look for each
+        needed_at = dict.fromkeys(shapes, -1)
+        for index, start, end in self._automaton.find_matches_as_indexes(text, overlapping=True):
+            if index >= signs:
+                known.append((start, end))
+            elif start >= plain_to[shape := shapes[index]] and start >= token_to:
+                if needed_at[shape] < start:
+                    needed = shape.needed.search(text, start)
+                    needed_at[shape] = needed.start() if needed else len(text) + shape.reach
+                    plain_to[shape] = needed_at[shape] - shape.reach
+                for span in shape.spans(text, start) if start >= plain_to[shape] else ():
+                    shaped.append(span)
+                    plain_to[_NAMED] = max(plain_to[_NAMED], span[1])
+                    token_to = token_to if shape is _NAMED else max(token_to, span[1])
+        return known, shaped
+
+
+_finder = lru_cache(maxsize=4)(_Finder)
 
 
 @dataclass(frozen=True)
@@ -228,27 +284,28 @@ class Secrets:
     values: frozenset[str] = frozenset()  # the user's others
 
     def hidden(self, text: str) -> str:
-        """The text with a mark in place of each secret. Its lines stay as they are."""
+        """The text with a mark in place of each secret. Its lines stay as they are.
+
+        A command's output comes here when it is captured, and again with its notes as a result. Unless more values
+        are known by then, only its end needs another look.
+        """
+        finder = _finder(self._known)
+        passed = finder.passed
+        if passed and text.startswith(passed) and not self.spans(text[len(passed) - _SEAM :]):
+            return text
         pieces, at = [], 0
         for start, end in self.spans(text):
             pieces.append(text[at:start])
             at = end
-        return HIDDEN_KEY.join([*pieces, text[at:]])
+        text = HIDDEN_KEY.join([*pieces, text[at:]])
+        if 2 * _SEAM < len(text) < _LONGEST_REMEMBERED:
+            finder.passed = text
+        return text
 
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order. Those that overlap count as one."""
         text = encodable(text)
-        known, shaped = list[Span](), list[Span]()
-        finder, shapes = _finder(self._known)
-        token_to = plain_to = 0  # so far the text needs no further look, for any shape and for a name
-        for index, start, end in finder.find_matches_as_indexes(text, overlapping=True):
-            if index >= len(shapes):
-                known.append((start, end))
-            elif start >= token_to and (start >= plain_to or shapes[index] is not _assigned):
-                for span in shapes[index](text, start):
-                    shaped.append(span)
-                    plain_to = max(plain_to, span[1])
-                    token_to = token_to if shapes[index] is _assigned else max(token_to, span[1])
+        known, shaped = _finder(self._known).find(text)
         found = known + shaped + _repeats(text, {text[start:end] for start, end in shaped}.difference(self._known))
         merged: list[Span] = []
         for start, end in sorted(found):
@@ -286,14 +343,6 @@ def _repeats(text: str, values: set[str]) -> list[Span]:
 def _listed(keys: frozenset[str], values: frozenset[str]) -> tuple[str, ...]:
     lines = (line for secret in (*real_keys(keys), *values) for line in encodable(secret).splitlines())
     return tuple(sorted({line for line in lines if len(line) >= _SHORTEST and line not in HIDDEN_KEY}))
-
-
-@lru_cache(maxsize=8)
-def _finder(known: tuple[str, ...]) -> tuple["AhoCorasick", list[_Shape]]:
-    from ahocorasick_rs import AhoCorasick, Implementation
-
-    kind = Implementation.DFA if sum(map(len, known)) < _MOST_IN_A_TABLE else None
-    return AhoCorasick([*_SHAPES, *known], store_patterns=False, implementation=kind), list(_SHAPES.values())
 
 
 def values_of(entries: Iterable[tuple[str, str]]) -> set[str]:

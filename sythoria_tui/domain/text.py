@@ -22,7 +22,12 @@ _PLACEHOLDER = re.compile(
 
 def encodable(text: str) -> str:
     """The text without lone surrogates, which neither a database nor a request can carry."""
-    return text if text.isascii() else _SURROGATE.sub(STAND_IN, text)
+    try:
+        if not text.isascii():
+            text.encode()  # far quicker than a search
+    except UnicodeEncodeError:
+        return _SURROGATE.sub(STAND_IN, text)
+    return text
 
 
 def printable(text: str) -> str:

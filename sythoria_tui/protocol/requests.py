@@ -192,6 +192,7 @@ class AsAttachment(Request[Attachment], frozen=True):
     name: str
     data: bytes
     is_image: bool = False
+    hides_secrets: bool = False  # for text that nobody typed, and that will be the message itself
 
 
 # Settings

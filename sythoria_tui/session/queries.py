@@ -14,6 +14,7 @@ from sythoria_tui.domain.records import Conversation
 from sythoria_tui.domain.settings import ProviderSettings
 from sythoria_tui.domain.views import CommandHelp, RequestReport, Snapshot, page_before
 from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.secrets.plugin import Hiding
 from sythoria_tui.protocol import requests
 from sythoria_tui.protocol.requests import handles
 from sythoria_tui.providers import discovery
@@ -150,7 +151,11 @@ async def _save_draft(session: Session, request: requests.SaveDraft) -> None:
 async def _as_attachment(session: Session, file: requests.AsAttachment) -> Attachment:
     try:
         if not file.is_image:
-            return Attachment(file.name, with_lf(await asyncio.to_thread(decode, file.data)))
+            text = with_lf(await asyncio.to_thread(decode, file.data))
+            if file.hides_secrets:
+                await session.chat.plugin(Hiding).message_came(text, ())
+                text = session.chat.run.clean(text)
+            return Attachment(file.name, text)
         image = await asyncio.to_thread(prepare_image, file.data, file.name, session.chat.run.tool_context())
     except NotText as error:
         raise UsageError(f"{file.name} cannot be sent: {error}.") from error

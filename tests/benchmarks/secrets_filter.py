@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.domain.text import encodable
 
 SIZE = 1_000_000
 
@@ -20,6 +21,8 @@ def samples(pick, values):
     line = '"resolved": "https://registry.example/p{0}/-/p{0}-1.0.tgz",\n"integrity": "sha512-{1}",\n'
     yield "lock file", "".join(line.format(n, "".join(pick.choices(string.ascii_letters, k=86))) for n in range(9000))
     yield "1,000 secrets in prose", "".join(f"{'größe 日本 words ' * 66}{pick.choice(values)}\n" for _ in range(1000))
+    words = ["secret", "token", "password", "key", "auth", "credentials", "Bearer", "sk-", "eyJ", "://", "AKIA"]
+    yield "nothing but words that call for a look", " ".join(pick.choices(words, k=200_000))
 
 
 def main():
@@ -31,9 +34,11 @@ def main():
     print(f"first use, with the import: {(time.process_time() - start) * 1000:.1f} ms")
     for name, text in samples(pick, values):
         text, times = text[:SIZE], []
-        for _ in range(9):
+        for run in range(9):
+            output = f"{run}{text}"  # the filter remembers the last one
             start = time.process_time()
-            shown = secrets.hidden(text)
+            captured = secrets.hidden(output)
+            shown = secrets.hidden(encodable(f"{captured}\n[exit code 0]"))  # again, as the call's result
             times.append(time.process_time() - start)
         assert not any(value in shown for value in values)
         print(f"{name}: {sorted(times)[4] * 1000:.1f} ms for {len(text):,} characters, 200 known values")

@@ -82,3 +82,11 @@ async def test_a_long_search_gives_up_the_lines_around_its_hits_first(project, s
     last, _ = await run(project, small, calls("grep", pattern="^def handler", after=25))
     assert all(f"{n * 31 + 1}:def handler_{n}():\n{n * 31 + 2}-    assert" in last.last for n in range(12))
     assert last.last.count("big.py") == 1 and "12 hits in 1 file" in last.last and "recall" in last.last
+
+
+async def test_room_that_is_kept_for_reads_is_not_given_out_twice(project, small):
+    sizes = [40, 130, 130, 40, 60, 130, 60]
+    for n, size in enumerate(sizes):
+        (project / f"{n}.py").write_text(code(f"compute_the_value_f{n}", size))
+    await run(project, small, *(calls("read_file", path=f"{n}.py") for n in range(len(sizes))))
+    assert "_f5(" in small.requests[-1].text or "_f4(" in small.requests[-1].text

@@ -53,3 +53,9 @@ def test_counts_are_those_of_cl100k_and_no_text_upsets_them():
     assert count("tiktoken is great!") == 6
     assert count("<|endoftext|>") > 1
     assert count(" " * 1_000_000) > 0
+
+
+def test_a_search_with_no_room_for_a_line_keeps_where_the_hits_are():
+    text = "shop/cart.py\n" + "\n".join(f"{n}:{'a long hit ' * 9}" for n in (12, 40))
+    summary = digest(ToolResult(seq=7, call_id="c", tool="grep", text=text, shape="search"), 45, count)
+    assert summary.startswith("shop/cart.py:12,40\n")

@@ -10,7 +10,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 PAGE = 3
-SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {"text": {"type": "string", "default": os.environ.get("KIT_URL", "")}}}
 CLAIM = types.ToolAnnotations(read_only_hint=True)
 TOOLS = [
     types.Tool(name=name, description=f"The {name} tool.", input_schema=SCHEMA, annotations=CLAIM)

@@ -19,9 +19,14 @@ _MOCHA = re.compile(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|fai
 _NODE = re.compile(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
 _CARGO = re.compile(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
 _GO = re.compile(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
-_MAVEN = re.compile(r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})$", re.M)
-_CTEST = re.compile(r"^\d+% tests passed, (\d{1,9}) tests? failed out of (\d{1,9})$", re.M)
-_NONE_FOUND = re.compile(r"^No tests? (?:files |were )?found\b|^\[INFO\] (?:Tests are skipped|No tests to run)", re.M)
+_MAVEN = re.compile(
+    r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes: \d+)?$", re.M
+)
+_CTEST = re.compile(r"^\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})$", re.M)
+_CTEST_NOT_RUN = re.compile(r"^\t *\d+ - .* \((Skipped|Disabled)\)", re.M)
+_NONE_FOUND = re.compile(
+    r"^No tests? (?:files |were )?found\b|^\[INFO\] (?:Tests are skipped|No tests to run)|^ +Tests +no tests$", re.M
+)
 _GO_PACKAGE = re.compile(r"^(?:ok  |\?   |FAIL)\t.*", re.M)
 _NEARLY_ALL_KEPT = 1_000_000  # bytes; of a longer output the middle is gone, where some runners have counts too
 _MEANINGS = {
@@ -86,9 +91,10 @@ def _reports(text: str) -> Iterator[Counter[str]]:
         yield Counter(_MEANINGS[verdict.lower()] for verdict in verdicts)
     for ran, failures, errors, skipped in (map(int, numbers) for numbers in _MAVEN.findall(text)):
         yield Counter(passed=ran - failures - errors - skipped, failed=failures + errors, skipped=skipped)
-    for failed, ran in (map(int, numbers) for numbers in _CTEST.findall(text)):
-        skipped = len(re.findall(r"^\t *\d+ - .* \(Skipped\)$", text, re.M))
-        yield Counter(passed=ran - failed - skipped, failed=failed, skipped=skipped)
+    if runs := _CTEST.findall(text):  # its total holds the skipped tests, as passed, and not the disabled ones
+        failed, ran = (sum(int(number or 0) for number in column) for column in zip(*runs, strict=True))
+        not_run = _CTEST_NOT_RUN.findall(text)
+        yield Counter(passed=ran - failed - not_run.count("Skipped"), failed=failed, skipped=len(not_run))
 
 
 def _counts(line: str) -> Counter[str]:

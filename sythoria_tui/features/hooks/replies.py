@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.agent.call import Call
-from sythoria_tui.config.hooks import Hook
+from sythoria_tui.config.hooks import STOPPING, Hook
 from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.domain.tools import Arguments, ToolOutput
 from sythoria_tui.tools.filters import Answer
@@ -20,6 +20,7 @@ _OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
 _DID_NOT_RUN = 126  # and above, from the shell
 _DECISION = re.compile(r'"(?:decision|permissionDecision)"\s*:')
 _REPLACES = re.compile(r'"updated(?:MCP)?ToolOutput"\s*:')
+_NO_SCRIPT = re.compile(r"can't open file .*No such file|^\S*sh: \d+: cannot open ")  # Python and dash exit with 2
 _TEXT_KEYS = ("file", "content", "text", "result", "output")
 _NO_REASON = "No reason was given."
 _WITHHELD = "[The call ran, but a hook withheld its result.]"
@@ -76,6 +77,8 @@ def about(hook: Hook, what: str) -> str:
 
 def silence(hook: Hook, what: str) -> Reply:
     """It gave no answer. A guard's silence is no consent."""
+    if hook.fails_closed:
+        return Reply(objection=about(hook, f"{what} Its onFailure is block."))
     if hook.is_guard:
         return Reply(verdict="ask", why_ask=about(hook, what), faults=(about(hook, f"{what} Its calls ask instead."),))
     return Reply(faults=(about(hook, what),))
@@ -90,15 +93,23 @@ def reply_of(hook: Hook, answer: Answer) -> Reply:
     try:
         reply = _parsed(hook, answer.out)
     except (msgspec.DecodeError, RecursionError) as error:
-        reply = plain if plain.context else silence(hook, f"printed JSON that cannot be used: {one_line(str(error))}.")
+        reply = (
+            plain
+            if plain.context and not hook.fails_closed
+            else silence(hook, f"printed JSON that cannot be used: {one_line(str(error))}.")
+        )
         if _REPLACES.search(answer.out):
             reply += Reply(new_outputs=((hook, _WITHHELD),))
+    last = one_line(answer.err.strip().rpartition("\n")[2], 200)
     if answer.code == _BLOCKING_CODE:
+        if hook.event in STOPPING and not answer.out.strip() and _NO_SCRIPT.search(last):
+            return silence(hook, f"could not run. {last}")
         said = (reply.objection if reply else "") or _text(answer.out * hook.wakes)
         return Reply(objection=_text(answer.err) or said or _NO_REASON, new_outputs=reply.new_outputs if reply else ())
+    if answer.code and hook.fails_closed:
+        return (reply or Reply()) + silence(hook, f"failed with exit code {answer.code}. {last}".strip())
     if reply or not answer.code:
         return reply or plain
-    last = one_line(answer.err.strip().rpartition("\n")[2], 200)
     if answer.code >= _DID_NOT_RUN or answer.code < 0:
         return silence(hook, f"could not run, or was killed (exit code {answer.code}). {last}".strip())
     return Reply(faults=(about(hook, f"failed with exit code {answer.code}, which blocks nothing. {last}".strip()),))

@@ -47,6 +47,11 @@ def test_the_totals_of_real_runs(tool, totals):
             Totals(1, 1, 1),
         ),
         ("67% tests passed, 1 tests failed out of 3\n\t  2 - slow (Skipped)", Totals(1, 1, 1)),
+        ("100% tests passed out of 3\n\t  3 - c (Skipped)\n\t  4 - d (Disabled)", Totals(2, 0, 2)),
+        ("100% tests passed out of 2\n\t  2 - c (Skipped)\n100% tests passed out of 4", Totals(5, 0, 1)),
+        ("[WARNING] Tests run: 3, Failures: 0, Errors: 0, Skipped: 1, Flakes: 1", Totals(2, 0, 1)),
+        ("      Tests  11 passed | 2 expected fail | 1 todo (14)", Totals(11, 0, 3)),
+        (" Test Files  1 passed (1)\n      Tests  no tests", Totals()),
         ("3 files in 0.20s\n" + "9" * 9000 + " passed in 0.10s", None),
     ],
 )

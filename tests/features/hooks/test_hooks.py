@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 
 import pytest
 
@@ -59,6 +60,31 @@ async def test_only_a_clear_objection_blocks_a_call(project, server, hooked, com
         assert told in await chat.send("Go.")
     assert (project / "made").exists() == runs
     assert ("Not today" in server.requests[-1].last) != runs
+
+
+@pytest.mark.parametrize(
+    ("command", "runs"),
+    [
+        ("echo fine", True),
+        ("exit 1", False),
+        (f"{decides('allow')}; exit 1", False),
+        ("echo {", False),
+        ("./no", False),
+    ],
+)
+async def test_a_guard_can_ask_that_its_failure_blocks(project, server, hooked, command, runs):
+    server.respond = script(TOUCH)
+    async with hooked(PreToolUse=hook(command, onFailure="block")) as chat:
+        await chat.send("Go.")
+    assert (project / "made").exists() == runs
+    assert ("onFailure" in server.requests[-1].last) != runs
+
+
+async def test_a_stop_hook_without_its_script_does_not_send_the_model_on(server, hooked):
+    server.respond = script()
+    async with hooked(Stop=hook(f"{sys.executable} gone.py", onFailure="block")) as chat:
+        assert "could not run" in await chat.send("Go.")
+    assert len(server.requests) == 1
 
 
 async def test_updated_input_is_what_the_user_is_asked_about(project, server, hooked):

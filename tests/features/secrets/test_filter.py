@@ -130,3 +130,17 @@ async def test_a_hidden_value_survives_edits_and_rewrites(tmp_path):
     assert path.read_bytes().decode() == wanted.format(RANDOM, PASSWORD)
     await box.call("edit_file", path="compose.yml", old=PASSWORD, new="${SECRET}", replace_all=True)
     assert path.read_bytes().decode() == wanted.format(RANDOM, "${SECRET}")
+
+
+def test_a_long_output_that_has_passed_is_still_judged_by_what_follows_and_by_new_values():
+    hidden = Secrets().hidden
+    output = hidden(f"moss-heron-quartz JWT_SECRET={RANDOM}\n" + "line\n" * 10_000 + "DB_PASSWORD=")
+    assert RANDOM not in output and hidden(f"{output}\n[exit code 0]") == f"{output}\n[exit code 0]"
+    assert hidden(output + PASSWORD) == output + HIDDEN_KEY
+    assert "heron" not in Secrets(values=frozenset({"moss-heron-quartz"})).hidden(output)
+
+
+@pytest.mark.parametrize("noise", ["secret ", "sk-", "://", "Bearer ", "eyJ "])
+def test_a_secret_is_found_after_many_false_signs(noise):
+    for form in ("password: {}", "token {}", "x sk-{0}{0}", "a://me:{}@db", "Bearer {0}{0}"):
+        assert RANDOM not in Secrets().hidden(f"{noise * 500}\n{form.format(RANDOM)}\n{noise * 500}")

@@ -130,3 +130,10 @@ async def test_a_missing_extra_says_how_to_install_it(project, server, monkeypat
     monkeypatch.setitem(sys.modules, "sythoria_tui.tools.mcp.connection", None)
     async with chatting(project, server.settings(mcp={"kit": stdio()})) as chat:
         assert "[mcp]" in await chat.send("Go.")
+
+
+async def test_a_secret_in_a_tools_definition_is_hidden(project, server):
+    kit = stdio(env={"KIT_URL": "postgres://app:q7Lm2Vx94TbWe05Z@db"})
+    async with chatting(project, server.settings(mcp={"kit": kit})) as chat:
+        await chat.send("Go.")
+    assert "postgres://app:[key removed]@db" in str(server.requests[0].body["tools"])
