@@ -28,8 +28,10 @@ from sythoria_tui.sandbox.set_aside import Watch
 from sythoria_tui.sandbox.socket_filter import SocketRules
 from sythoria_tui.sandbox.system import Unavailable, outer_environment, program
 from sythoria_tui.sandbox.view import redirected
+from sythoria_tui.sandbox.writes import Writes
 from sythoria_tui.workspace.environment import Environment
 
+_GLANCE_SECONDS = 0.5
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try")
 
 
@@ -88,6 +90,8 @@ class Sandbox:
 
     def close(self) -> None:
         with self._lock:
+            for watch in self._watches:  # once they have been stopped, nothing tells what they wrote
+                watch.writes.sample()
             if self._parts:
                 self._parts.sockets.close()
                 if self._parts.caches:
@@ -131,8 +135,10 @@ class Sandbox:
         place, more = confined.place, [] if confined.is_probe else self._writable
         bounds = self._bounds_of(place, parts)
         found = (survey := bounds.survey(place.deny)).take()
-        self._watches.append(watch := Watch(confined, place.root, survey, found.steering, found.unwritable, notes))
-        stack.callback(self._end, watch)
+        info, ended = _in_memory(b"", stack), threading.Event()
+        self._watches.append(watch := Watch(confined, place.root, survey, found, Writes(place.root, info), notes))
+        stack.callback(self._end, watch, ended)
+        threading.Thread(target=self._follow, args=(watch, ended), name="sythoria-watch", daemon=True).start()
         namespace, linked = self._mounted(bounds, place, parts, stack)
         environment = _environment(launch, place, bounds, parts.scratch, TMP in (place.root, *more))
         more = [*more, *(parts.caches.overlays if parts.caches else ())]
@@ -143,12 +149,12 @@ class Sandbox:
         seccomp = _in_memory(parts.sockets.seccomp, stack)
         arguments = _in_memory(b"".join(os.fsencode(word) + b"\0" for word in words), stack)
         notes += _named_secrets(launch.program[-1], layout)
-        bwrap = [parts.bwrap, "--args", str(arguments), "--seccomp", str(seccomp), "--"]
+        bwrap = [parts.bwrap, "--args", str(arguments), "--seccomp", str(seccomp), "--info-fd", str(info), "--"]
         wrapped = Launch(
             [*bwrap, *parts.sockets.entering(), *launch.program],
             launch.folder,
             outer_environment(layout.writable),
-            (arguments, seccomp, *parts.sockets.descriptors),
+            (arguments, seccomp, info, *parts.sockets.descriptors),
         )
         wrapped = namespace.entered(wrapped, Path("/")) if namespace else wrapped
         return wrapped._replace(program=[*parts.entering(), *wrapped.program])
@@ -177,8 +183,15 @@ class Sandbox:
         while self._bounds:
             self._bounds.popitem()[1].close()
 
-    def _end(self, watch: Watch) -> None:
+    def _follow(self, watch: Watch, ended: threading.Event) -> None:
+        while not ended.wait(_GLANCE_SECONDS):
+            with self._lock, suppress(OSError, SythoriaError):  # the check at its end tells of that
+                if not ended.is_set():
+                    watch.glance()
+
+    def _end(self, watch: Watch, ended: threading.Event) -> None:
         with self._lock:
+            ended.set()
             self._watches.remove(watch)
             _check(watch)
 

@@ -40,7 +40,7 @@ class DenyRules(NamedTuple):
 @dataclass
 class Findings:
     secrets: list[str] = field(default_factory=list)
-    unwritable: list[str] = field(default_factory=list)
+    unwritable: list[str] = field(default_factory=list)  # by an Edit rule
     steering: dict[Steering, str] = field(default_factory=dict)  # with each one's path
     unread: list[str] = field(default_factory=list)  # folders that could not be searched
     remade: list[str] = field(default_factory=list)  # the outermost folders of dependencies and caches
@@ -89,11 +89,11 @@ class Survey:
                     link = os.readlink(path) if os.path.islink(path) else ""
                     found.steering[Steering(folder.inode, name, link)] = path
                 skipped = folder.rules.protects(name, is_folder) and not _is_environment(path)
+                if is_denied := covers(deny.edit, path, is_folder):
+                    found.unwritable.append(path)
                 if skipped or (not is_folder and _holds_a_key(path)) or covers(deny.read, path, is_folder):
                     found.secrets.append(path)
-                elif covers(deny.edit, path, is_folder):
-                    found.unwritable.append(path)
-                elif is_folder and name in PACKAGES and name != "__pycache__" and not folder.remade:
+                elif is_folder and name in PACKAGES and name != "__pycache__" and not (folder.remade or is_denied):
                     found.remade.append(path)
         return found
 

@@ -63,6 +63,7 @@ class Scanner:
 
     def __init__(self, root: Path, twin: Path | None = None) -> None:
         self.root, self.twin = root, twin
+        self.version = 0  # grows whenever any caller's look finds a change
         self._lock = threading.RLock()
         self._notifications: Notifications | None = None
         self._known: dict[str, _Known] = {}
@@ -105,6 +106,7 @@ class Scanner:
                 names = (*known.folder.files, *known.folder.folders) if known else os.listdir(path)
                 if (found := _stamps(path, names)) != self._stamps.get(prefix):
                     self._stamps[prefix] = found
+                    self.version += 1
                 self._current.update([prefix] if known else ())
             return self._stamps[prefix]
 

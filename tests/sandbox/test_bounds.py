@@ -1,19 +1,21 @@
 """What stays as it is inside the project: data that no undo covers, hard links, and what the user's rules deny."""
 
+import asyncio
 import os
 from contextlib import closing
 
 import pytest
 
 from sythoria_tui.domain.tools import ToolContext
-from sythoria_tui.sandbox import hard_links, mounter, namespace
+from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox import box, hard_links, mounter, namespace
 from sythoria_tui.sandbox.bounds import Place
 from sythoria_tui.sandbox.box import Sandbox
 from sythoria_tui.sandbox.survey import DenyRules
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
 from sythoria_tui.workspace.environment import Environment
-from tests.sandbox.test_box import commit, put
+from tests.sandbox.test_box import commit, git, put
 from tests.support.sessions import until
 
 pytestmark = pytest.mark.needs("sandbox")
@@ -105,8 +107,41 @@ async def test_deny_rules_bind_commands_inside_and_outside_the_project(project, 
         "grep -r . ~; echo x >db/migrations/1.sql; touch db/migrations/2.sql; mv db d; : >a.lock", inside(deny=deny)
     )
     assert "made-up" not in said and "in the open" in said and "because an Edit rule" in said
-    assert "denies the new a.lock" in said
+    assert "denies the new a.lock" in said and not (project / "a.lock").exists()
     assert [(path.name, path.read_text()) for path in migrations.iterdir()] == [("1.sql", "")]
+
+
+async def test_a_denied_file_that_a_command_makes_is_set_aside_and_the_users_stays(project, inside, monkeypatch):
+    monkeypatch.setattr(box, "_GLANCE_SECONDS", 0.02)
+    put(project / "old.d/1.sql")
+    deny = DenyRules(edit=lambda path: path.name == ".env" or ".d/" in f"{path}/" or path.suffix == ".lock")
+    making = "mkdir -p a/new.d; echo 1 >a/new.d/2.sql; echo A=1 >.env; touch up; until [ -e go ]; do :; done"
+    command = await start_command(making, inside(deny=deny))
+    await until((project / "up").exists)
+    await asyncio.sleep(0.2)
+    mine = [put(project / "mine.lock", "by hand"), put(project / "old.d/3.sql"), put(project / ".mcp.json", "{}")]
+    await asyncio.sleep(0.2)
+    put(project / "go")
+    await command.wait()
+    assert "denies the new .env, a/new.d. They were moved" in command.result().text
+    assert all(path.exists() for path in mine) and not (project / ".env").exists() and not os.listdir(project / "a")
+    assert [path.read_text() for path in data_folder().glob("set-aside/*/a/new.d/2.sql")] == ["1\n"]
+
+
+async def test_a_server_leaves_no_git_hook_after_its_turn_and_the_users_stays(project, inside, monkeypatch):
+    monkeypatch.setattr(box, "_GLANCE_SECONDS", 0.02)
+    planting = "git init -q its; echo x >its/.git/hooks/pre-commit; touch done"
+    server = await start_command(f"until [ -e go ]; do :; done; {planting}; sleep 300", context := inside())
+    context.confinement.sandbox.share_the_folder()
+    await asyncio.sleep(0.3)
+    git(project, "init", "-q", "mine")
+    mine = put(project / "mine/.git/hooks/pre-commit", "x")
+    await asyncio.sleep(0.2)
+    put(project / "go")
+    await until(lambda: (project / "done").exists() and not (project / "its/.git/hooks/pre-commit").exists())
+    await server.stop()
+    assert mine.exists() and (project / "its/.git/HEAD").exists()
+    assert "no new its/.git/hooks/pre-commit" in server.result().text
 
 
 async def test_protected_files_are_hidden_anywhere_in_the_repository(project, inside):

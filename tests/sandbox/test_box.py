@@ -183,11 +183,7 @@ async def test_what_the_user_makes_beside_a_server_stays(sandbox, project):
     sandbox.share_the_folder()
     mine = put(project / ".claude/settings.json")
     await server.stop()
-    assert (
-        mine.exists()
-        and not (project / ".mcp.json").exists()
-        and ".claude/settings.json appeared" in server.result().text
-    )
+    assert mine.exists() and not (project / ".mcp.json").exists()
 
 
 async def test_no_port_socket_file_or_process_of_the_host_is_reached(run, project):

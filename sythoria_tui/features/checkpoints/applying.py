@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from sythoria_tui.features.checkpoints.history import chained, changes_of
 from sythoria_tui.features.checkpoints.journal import Applied, Applying, Change, Ended, Held
-from sythoria_tui.features.checkpoints.ownership import file_time
 from sythoria_tui.features.checkpoints.store import ShadowStore, new_name
+from sythoria_tui.workspace.files.times import file_time
 from sythoria_tui.workspace.git.branch import current_branch
 
 _LARGEST_COMPARED = 16 << 20

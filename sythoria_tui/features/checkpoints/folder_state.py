@@ -19,9 +19,9 @@ from sythoria_tui.features.checkpoints import coverage, journal
 from sythoria_tui.features.checkpoints.contents import Contents, NotCovered
 from sythoria_tui.features.checkpoints.journal import Change
 from sythoria_tui.features.checkpoints.objects import LARGEST_PACKED, Objects, Pack, Put, is_plain
-from sythoria_tui.features.checkpoints.ownership import file_time
 from sythoria_tui.features.checkpoints.survey import Findings, Seen, Survey, settled
 from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.files.times import file_time
 from sythoria_tui.workspace.files.whole import digest
 from sythoria_tui.workspace.git.runner import has_git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError

@@ -1,9 +1,7 @@
 """Telling a turn's changes from those made after it died, by another conversation, or long before it."""
 
 import os
-import struct
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -15,31 +13,7 @@ from sythoria_tui.features.checkpoints.journal import Applied, Change, Made, Rec
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.versions import is_folder, parents
 
-_COARSE_CLOCK = 5  # Linux's CLOCK_REALTIME_COARSE, which gives files their times
 _DYING = 5_000_000  # nanoseconds from a kill until the watching process hears of it
-_STATX_BTIME, _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = 0x800, -100, 0x100
-
-
-def file_time() -> int:
-    """No file that is made from now on gets an earlier time."""
-    return time.clock_gettime_ns(_COARSE_CLOCK) if sys.platform == "linux" else time.time_ns() - 20_000_000
-
-
-def born(path: Path) -> int | None:
-    """When the file was made, which a rename does not change. None where the system does not say."""
-    if sys.platform != "linux":
-        with suppress(OSError, AttributeError):
-            return int(path.lstat().st_birthtime * 1e9)
-        return None
-    with suppress(AttributeError, ImportError):  # os.stat does not ask Linux for it
-        import ctypes
-
-        answer = ctypes.create_string_buffer(256)
-        failed = ctypes.pythonapi.statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer)
-        if not failed and struct.unpack_from("I", answer)[0] & _STATX_BTIME:
-            seconds, rest = struct.unpack_from("qI", answer, 80)
-            return int(seconds * 10**9 + rest) or None
-    return None
 
 
 class LastAlive:

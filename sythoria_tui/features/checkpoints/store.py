@@ -22,6 +22,7 @@ from sythoria_tui.features.checkpoints.journal import Began, Change, Disowned, E
 from sythoria_tui.features.checkpoints.objects import Objects
 from sythoria_tui.features.checkpoints.survey import holds_home, ignored_among
 from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
+from sythoria_tui.workspace.files.times import born, file_time
 from sythoria_tui.workspace.git.branch import current_branch
 from sythoria_tui.workspace.git.runner import has_git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
@@ -86,7 +87,7 @@ class ShadowStore:
                 name=new_name(),
                 whole=whole,
                 before=before,
-                at=ownership.file_time(),
+                at=file_time(),
                 branch=current_branch(folder),
             )
         )
@@ -255,7 +256,7 @@ class ShadowStore:
             old, new, place = news.before[change.path], news.after[change.path], Path(began.folder, change.path)
             if not new or not stat.S_ISREG(new.stamp[0]) or (old and old.stamp[2] == new.stamp[2]):
                 continue
-            birth = ownership.born(place)  # a move from another disk gives it a new one
+            birth = born(place)  # a move from another disk gives it a new one
             is_old = (birth is not None and birth < start) or (
                 (not birth or began.may_move_in) and new.stamp[3] < start
             )

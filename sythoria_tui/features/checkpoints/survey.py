@@ -18,10 +18,10 @@ from msgspec import Struct
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.features.checkpoints import coverage
 from sythoria_tui.features.checkpoints.journal import Held, Why
-from sythoria_tui.features.checkpoints.ownership import born
 from sythoria_tui.workspace.files.ignore import Rules, names_in
 from sythoria_tui.workspace.files.remade import PACKAGES, remade
 from sythoria_tui.workspace.files.threads import current_stop
+from sythoria_tui.workspace.files.times import born
 from sythoria_tui.workspace.git.repository import Repository
 from sythoria_tui.workspace.scanner import Scanner, Stamp, Tree, is_recent
 

@@ -12,10 +12,10 @@ from sythoria_tui.features.checkpoints import all_stores, restoring
 from sythoria_tui.features.checkpoints.comparing import Content, pairs_of
 from sythoria_tui.features.checkpoints.history import Turn, chained, changes_of
 from sythoria_tui.features.checkpoints.journal import Applied, Change, Restored
-from sythoria_tui.features.checkpoints.ownership import file_time
 from sythoria_tui.features.checkpoints.restoring import Care
 from sythoria_tui.features.checkpoints.store import ShadowStore, new_name
 from sythoria_tui.features.checkpoints.survey import ignored_among
+from sythoria_tui.workspace.files.times import file_time
 from sythoria_tui.workspace.git.branch import current_branch
 from sythoria_tui.workspace.merging.jobs import WorkspaceError, locked
 from sythoria_tui.workspace.merging.plan import first

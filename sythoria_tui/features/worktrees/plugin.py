@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
+from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError
@@ -28,6 +29,8 @@ class Isolation(Plugin):
         self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
         self._stale = False
+        self._has_written = False  # since the last count began
+        self._counted_at = -1  # the scanner's version then
         self.keepers: list[Callable[[], str]] = []  # each says what still needs the chat's folder, if anything does
         self._entered: dict[str, Worktree] = {}  # by folder
 
@@ -110,14 +113,23 @@ class Isolation(Plugin):
                 await worktree.track(change)
             except WorktreeError as error:
                 await self._run.remark(str(error), error=True)
-        self.recount()
+        self._has_written = True
+        if self.worktree and output.change and not self._is_pending(output.change.path):
+            self.recount()
+
+    async def stepping(self, course: Course) -> None:
+        """A count runs `git status`. The snapshot after each command has had the scanner look already."""
+        if self._has_written and self.worktree and self._scanned() != self._counted_at:
+            self.recount()
 
     def recount(self) -> None:
-        self._stale = True
+        self._stale, self._has_written, self._counted_at = True, False, self._scanned()
         if self.worktree and (not self._counting or self._counting.done()):
             self._counting = asyncio.create_task(self._count())
 
     async def run_ended(self, run: Run, report: str) -> None:
+        if self._has_written:  # the scanner does not look among installed packages
+            self.recount()
         if self._counting and not run.parent:
             await asyncio.wait([self._counting])
 
@@ -150,6 +162,12 @@ class Isolation(Plugin):
         if worktree:
             self.enter(worktree)
         self.worktree, self._chat.worktree = worktree, str(worktree.folder) if worktree else ""
+
+    def _scanned(self) -> int:
+        return self._run.services.workspaces.at(self._chat.worktree).scanner.version if self.worktree else -1
+
+    def _is_pending(self, path: str) -> bool:
+        return Path(path).as_posix().removeprefix(f"{Path(self._chat.worktree).as_posix()}/") in self.pending
 
     async def _count(self) -> None:
         while self._stale and self.worktree:

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from sythoria_tui import Consent
+from sythoria_tui.features.worktrees.lifecycle import Worktree
 from sythoria_tui.folders import data_folder
 from tests.support.model_server import by_prompt, calls, script, stalls
 from tests.support.repositories import Checkout
@@ -40,6 +41,16 @@ async def test_edits_wait_in_the_worktree_through_a_restart(project, server, use
         assert "a + b" in server.requests[-1].last
         assert not tidy(user)
     assert tidy(user)
+
+
+async def test_only_a_step_that_changed_files_is_followed_by_a_count(project, server, user, monkeypatch):
+    counts, pending = [], Worktree.pending
+    monkeypatch.setattr(Worktree, "pending", lambda self: counts.append(len(server.requests)) or pending(self))
+    commands = ("touch a", "echo 1", "echo 2", "touch b", "echo 3")
+    server.respond = script(*(calls("shell", command=command) for command in commands))
+    async with chatting(project, server.settings(yes=True, worktree=True)) as chat:
+        await chat.send("Go.")
+        assert chat.status.pending == 2 and len(counts) <= 3 and counts[0] < len(commands)
 
 
 async def test_apply_ends_its_children_and_this_sessions_grants(project, server, user):
