@@ -199,6 +199,8 @@ class SythoriaApp(Host, inherit_bindings=False):
     async def _serve(self) -> None:
         if self._launch.message:
             self.link.held.insert(0, self._launch.message)
+        if self._launch.message or self._launch.start.resume:  # an answer will be shown, and the job is still loading
+            self.call_later(load_parser)
         try:
             await self._open()
         except SythoriaError as error:
@@ -207,8 +209,6 @@ class SythoriaApp(Host, inherit_bindings=False):
             return
         gc.freeze()  # what launch made stays for good, and need not be walked again
         gc.enable()
-        if self.link.held:
-            self.call_after_refresh(load_parser)  # while the first answer is on its way
         await self.link.serve(self._refused)
 
     async def _open(self) -> None:
