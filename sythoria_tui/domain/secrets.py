@@ -42,7 +42,7 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 def secrecy(name: str) -> Literal["sure", "maybe", ""]:
     """Whether a variable or entry of this name holds a secret."""
     words = [word.lower() for word in _PIECE.findall(name) if not word.isdigit()]
-    if not words or words[-1] in _ABOUT_A_SECRET or words == ["pwd"]:
+    if not words or words[-1] in _ABOUT_A_SECRET or words in (["pwd"], ["public", "key", "token"]):
         return ""
     before = words[-2] if len(words) > 1 else ""
     if _SECRET_WORD.fullmatch(words[-1]) or (words[-1] == "key" and before in _SECRET_KEYS):
@@ -147,9 +147,11 @@ _KEY_LINE = re.compile(  # after a line break, real or escaped, and whatever dif
 _QUOTED = r"""\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){0,8192}+)\\?"|'(?P<single>[^'\n]{0,8192}+)'"""
 _ASSIGNED = re.compile(
     r"""(?P<name>[\w-]{1,60}+)(?:\\?["']\]?)?"""
-    r"""(?P<sign>[ \t]{0,40}+(?:=>|:=|=|:)[ \t]{0,40}+|[ \t]{1,8}+(?=\S{0,12}\d))"""
+    r"""(?P<sign>[ \t]{0,40}+(?:=>|:=|=|:)[ \t]{0,40}+|[ \t]{1,8}+(?=\S{0,12}\d)|>(?=[^\s<]{8,200}+</))"""
     rf"""(?=\S{{{_SHORTEST}}}|["'])(?:{_QUOTED}|(?P<bare>[^\s"'`\\]{{1,8192}}+))"""
 )
+_YAML_VALUE = re.compile(r"[A-Za-z]++[\d-][\w-]*")
+_LOGIN = re.compile(r""" -(?:u|-user) ["']?[\w.@+-]{1,80}+:([^\s"']{8,200})""")
 _NAME_END = re.compile(r"[\w-]*")
 _END_OF_BARE = re.compile(r"[,;&<>)}\]]")
 
@@ -179,6 +181,12 @@ def _in_url(text: str, start: int) -> Iterable[Span]:
 def _in_header(text: str, start: int) -> Iterable[Span]:
     found = _CREDENTIAL.match(text, start)
     return [found.span(1)] if found and _looks_random(found[1]) else ()
+
+
+def _in_option(text: str, start: int) -> Iterable[Span]:
+    """As curl takes a password."""
+    found = _LOGIN.match(text, start)
+    return [found.span(1)] if found and _is_secret("password", found[1], is_setting=False) else ()
 
 
 def _private_key(text: str, start: int) -> Iterator[Span]:
@@ -220,7 +228,9 @@ def _assigned(text: str, start: int) -> Iterable[Span]:
 @lru_cache(maxsize=4096)  # logs and code repeat themselves
 def _secret_part(name: str, sign: str, written: str, is_bare: bool) -> int:
     """The length of the secret at the start of what is written. Negative for a value that is none."""
-    value, is_setting = written, sign == "=" and name.removeprefix("n").isupper()  # the n of an escaped line break
+    is_yaml = sign == ": " and is_bare and _YAML_VALUE.fullmatch(written)  # as in a compose file's environment
+    is_setting = bool(sign == "=" or is_yaml) and name.removeprefix("n").isupper()  # the n of an escaped line break
+    value = written
     if is_bare:
         value = value.rstrip(",;)") if is_setting else _END_OF_BARE.split(value, 1)[0]
         if _is_code(value, written, is_setting):
@@ -234,12 +244,13 @@ _IN_NAMES = [
     *_words("secret token passw passphrase authorization credential creds"),
     *(word + end for word in _words("pass key keys auth salt pwd _pat") for end in ("=", ":", " ", *"\t_-\"'\\12")),
 ]
-_NAMED = _Shape(_assigned, r"[=:\d]", 110)
+_NAMED = _Shape(_assigned, r"[=:>\d]", 110)
 _SHAPES: dict[str, _Shape] = {
     **{form(word): _NAMED for word in _IN_NAMES for form in (str.lower, str.upper, str.capitalize)},
     **{sign: _token(sign, rest) for signs, rest in _TOKENS.items() for sign in signs.split()},
     "://": _Shape(_in_url, "@", 1300),
     **dict.fromkeys(("Bearer ", "bearer ", "Basic ", "basic "), _Shape(_in_header, r" [\w.~+/-]{16}", 7)),
+    **dict.fromkeys((" -u ", " --user "), _Shape(_in_option, ":", 90)),
     "PRIVATE KEY": _Shape(_private_key, "-----", 20),
 }
 

@@ -22,6 +22,9 @@ PASSWORD = "plum-otter-lantern"
     ("form", "secret"),
     [
         ("JWT_SECRET=@", PASSWORD),
+        ("      POSTGRES_PASSWORD: @", PASSWORD),
+        ("<server><password>@</password></server>", RANDOM),
+        ("alias up='curl -u ann:@ -T f'", RANDOM),
         ("ping -p@ && env MYSQL_PASSWORD=@ up", PASSWORD),
         ("+DB_PASSWORD=@ # ours", "Winter2024"),
         ("../api/.env:3:export SESSION_SECRET='@'", "plum otter lantern moss"),
@@ -144,3 +147,8 @@ def test_a_long_output_that_has_passed_is_still_judged_by_what_follows_and_by_ne
 def test_a_secret_is_found_after_many_false_signs(noise):
     for form in ("password: {}", "token {}", "x sk-{0}{0}", "a://me:{}@db", "Bearer {0}{0}"):
         assert RANDOM not in Secrets().hidden(f"{noise * 500}\n{form.format(RANDOM)}\n{noise * 500}")
+
+
+def test_what_only_stands_where_a_password_might_stays():
+    text = "PublicKeyToken=b77a5c561934e089 run -u www-data:www-data\nAPI_TOKEN: SecretStringField\ntoken->u8Len2x3y4z"
+    assert Secrets().hidden(text) == text
