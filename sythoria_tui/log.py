@@ -32,7 +32,8 @@ def start_log(debug: bool, secrets: Callable[[], Iterable[str]]) -> Callable[[],
     def stop() -> None:
         logger.removeHandler(queue)
         writer.stop()
-        file.close()
+        with suppress(OSError):  # a full disk
+            file.close()
 
     return stop
 

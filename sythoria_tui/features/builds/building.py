@@ -23,13 +23,13 @@ from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.records import Build, Item, Outcome, RunSpec, Team, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import stop, uninterrupted
-from sythoria_tui.features.background.plugin import BackgroundCommands
+from sythoria_tui.features.background.plugin import BackgroundCommand, BackgroundCommands
+from sythoria_tui.features.builds import leavings
 from sythoria_tui.features.builds.first_runs import FirstRuns
 from sythoria_tui.features.checkpoints.comparing import Pair, lines_of
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.goal.check import Check, Verdict
 from sythoria_tui.features.goal.plugin import Goal
-from sythoria_tui.features.goal.swap import Content
 from sythoria_tui.features.goal.totals import Totals
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
@@ -160,14 +160,18 @@ class Building:
         return worktree
 
     async def _try_check(self, check: Check, worktree: Worktree) -> Verdict:
-        """Before the work. The files that it makes, such as a report, are not the builder's and must not land."""
-        earlier = {*await worktree.pending()}
+        earlier = await worktree.pairs()
         verdict = await check.run(self._run)
-        made = [pair.path for pair in await worktree.pairs() if not (pair.before or pair.note or pair.path in earlier)]
-        for path in made:
-            with suppress(OSError):
-                await asyncio.to_thread(os.unlink, worktree.folder / path)
+        await self._clear_up(worktree, earlier)
         return verdict
+
+    async def _clear_up(self, worktree: Worktree, earlier: Sequence[Pair]) -> None:
+        """After a run of a check that lands nothing. What it wrote, such as a report, would conflict with others'."""
+        if not self._commands():  # else there is no telling who wrote what
+            await asyncio.to_thread(leavings.clear, worktree.folder, earlier, await worktree.pairs())
+
+    def _commands(self) -> list[BackgroundCommand]:
+        return [command for command in self._chat.plugin(BackgroundCommands).active if command.owner is self._run]
 
     async def _work(self, worktree: Worktree) -> Outcome:
         run, chat = self._run, self._chat
@@ -209,6 +213,7 @@ class Building:
                 verdict = found
                 await self._note(passed=found.passed, tests=tests)
             if not found.passed:
+                await self._clear_up(worktree, changes)
                 whose = f"That is the check of {title!r}, which landed before." * (check is not self._check)
                 return dataclasses.replace(found, why=f"{found.why} {whose}".strip())
             self._tests[check.command] = found.totals.passed if found.totals else 0
@@ -228,7 +233,7 @@ class Building:
         if not (first := check.first):
             return 0
         if verdict.reason == "check" and verdict.totals and verdict.totals.is_short_of(first):
-            totals = (await check.run(self._run, _taken_out(changes))).totals
+            totals = (await check.run(self._run, leavings.taken_out(changes))).totals
             return totals.ran if totals and not totals.errors else first.ran
         return first.ran
 
@@ -252,7 +257,8 @@ class Building:
 
     async def _measure(self) -> list[Pair]:
         assert self._worktree
-        changes, legacy = await self._worktree.pairs(), self._run.services.settings.legacy_encoding
+        changes = [pair for pair in await self._worktree.pairs() if not leavings.is_bytecode(pair.path)]
+        legacy = self._run.services.settings.legacy_encoding
         counts = await asyncio.to_thread(
             lambda: [lines.counts for pair in changes if (lines := lines_of(pair, legacy))]
         )
@@ -282,7 +288,9 @@ class Building:
         run.doing("Landing")
         report = final_answer(run.transcript.entries[run.turn :])[:_LONGEST_REPORT]
         await self._stop_work(report)
-        paths = await worktree.pending()
+        paths = await asyncio.to_thread(
+            leavings.without_bytecode, worktree.folder, await worktree.pending(), self._spec.folder
+        )
         await self._note(
             phase="applying", report=report, paths=paths[:_MOST_PATHS], turn=chat.plugin(Checkpoints).number
         )
@@ -314,8 +322,7 @@ class Building:
         run, worktree, self._worktree = self._run, self._worktree, None
         await stop(self._measuring)
         if worktree:
-            own = (command for command in self._chat.plugin(BackgroundCommands).active if command.owner is run)
-            await asyncio.gather(*(command.stop() for command in own))
+            await asyncio.gather(*(command.stop() for command in self._commands()))
             await run.engine.drop_summary()
             await self._chat.plugins.run_ended(run, report)
             self._chat.plugin(Isolation).leave(worktree)
@@ -386,17 +393,6 @@ def _surroundings(team: Team, item: Item, was_begun: bool) -> str:
             report = other.build.report if other.build else ""
             lines.append(f"{one_line(other.text, 100)!r} is done, and in your folder. {report}".strip())
     return "[" + "\n".join(filter(None, [*lines, _BEGUN_BEFORE * was_begun])) + "]"
-
-
-def _taken_out(changes: Sequence[Pair]) -> dict[str, Content | None]:
-    """The files as they were, as far as that is known."""
-    known = [
-        pair
-        for pair in changes
-        if not (pair.note or pair.path.startswith("../") or (pair.before and pair.before.unread))
-    ]
-    earlier = {pair.old_path or pair.path: Content(*pair.before[:2]) for pair in known if pair.before}
-    return dict.fromkeys(pair.path for pair in known) | earlier
 
 
 def _has_files(folder: Path, at_least: int) -> bool:

@@ -27,6 +27,7 @@ _REPORT_ROOM, _SMALLEST_SHARE = 8000, 200  # characters
 class Crew:
     def __init__(self, chat: Chat, team: str, spec: RunSpec, landing: asyncio.Lock, by_model: bool) -> None:
         self.team = team
+        self.is_awaited = False  # by a call of the model's
         self.begun = asyncio.Event()
         self.building: dict[Run, Building] = {}
         self.wanted: dict[str, None] = {}  # the items' ids
@@ -56,6 +57,7 @@ class Crew:
 
     def turn_ended(self) -> None:
         """The tree stops the builders, as it knows whether that is a cancel or an interruption."""
+        self.is_awaited = False
         if self._by_model:
             self._stopped = "The building was stopped."
 

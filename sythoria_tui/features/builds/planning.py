@@ -17,7 +17,7 @@ from sythoria_tui.tools.running import check_command
 _LONGEST_TITLE, _LONGEST_PROMPT = 200, 20_000
 
 
-class Wanted(Struct, frozen=True):
+class Wanted(Struct, frozen=True, forbid_unknown_fields=True):  # a misspelt check must not land an item unchecked
     title: str
     prompt: str
     check: str | None = None
@@ -25,16 +25,20 @@ class Wanted(Struct, frozen=True):
 
 
 def planned(team: Team, wanted: Sequence[Wanted]) -> Team:
-    """An open item of the same title gets the new prompt and check. All of them are put on, or none."""
+    """An open item of the same title gets the new prompt and check. All of them are put on, or none.
+
+    What has landed from the same prompt is left out, as a model may repeat its call after an interruption.
+    """
     if len(wanted) > board.MAX_OPEN:
         raise UsageError(f"A board holds {board.MAX_OPEN} open items, not {len(wanted):,}.")
     titles = [_title(each.title) for each in wanted]
     if twice := [title for title, times in Counter(titles).items() if times > 1]:
         raise UsageError(f"Two items have the title {twice[0]!r}.")
-    for title in titles:
+    new = [(title, each) for title, each in zip(titles, wanted, strict=True) if not _has_landed(team, title, each)]
+    for title, _ in new:
         if not any(item.text == title for item in board.open_items(team)):
             team = board.added(team, title)
-    for title, each in zip(titles, wanted, strict=True):
+    for title, each in new:
         item = _titled(team, title)
         board.refuse_if_being_built(item)
         check, earlier = checked(each.check or ""), item.build or Build(prompt="")
@@ -45,6 +49,8 @@ def planned(team: Team, wanted: Sequence[Wanted]) -> Team:
             after=earlier.after if each.after is None else _ids(team, each.after, title),
             worktree=earlier.worktree,
         )
+        if item.state == "todo" and earlier.prompt == build.prompt and earlier.worktree:  # it was only cut off
+            build = replace(build, run=earlier.run)
         team = board.with_items(team, Item(item.id, title, build=build))
     return _without_cycle(team)
 
@@ -127,6 +133,11 @@ def checked(check: str) -> str:
     except ToolError as error:
         raise UsageError(f"That cannot be a check. {error}") from None
     return check.strip()
+
+
+def _has_landed(team: Team, title: str, wanted: Wanted) -> bool:
+    builds = (item.build for item in team.items if item.text == title and item.build)
+    return any(build.phase == "landed" and build.prompt == wanted.prompt.strip() for build in builds)
 
 
 def _changeable(team: Team, name: str) -> Item:

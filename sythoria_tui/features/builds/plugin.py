@@ -15,7 +15,7 @@ from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
-from sythoria_tui.domain.events import Error, Notice, Status
+from sythoria_tui.domain.events import Error, Status
 from sythoria_tui.domain.records import Item, Outcome, RunSpec, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
@@ -38,6 +38,7 @@ _WHAT_NEXT = (
     "To retry an item from scratch, call build with its title and a better prompt. Or do it yourself, mark it with "
     "team(action=complete), and call build with no items for those that waited."
 )
+_GO_ON = "\nIf the user wants it, call build with no items to go on from there."
 _DRAFTED = "The items are on board {team}, where the user reviews them and starts the building. Say so, and stop."
 
 
@@ -50,6 +51,7 @@ class Builds(Plugin):
         self.is_drafting = False  # the next call only puts its items on a board, for the user to review
         self._chat, self._teams = chat, chat.plugin(Teams)
         self._crews: dict[str, tuple[Crew, asyncio.Task[None]]] = {}  # by team
+        self._working: set[Crew] = set()  # each until the chat has its report
         self._landing = asyncio.Lock()
         self._of_turn: dict[str, set[str]] = {}  # by team, the items that the turn in progress had built
         self._teams.on_completion.append(self._completed)
@@ -66,14 +68,17 @@ class Builds(Plugin):
         return [] if run.parent else [tool("build", _ABOUT, _Arguments, "read", self._call)]
 
     def status(self, status: Status) -> Status:
-        return replace(status, plan_ready=False) if any(team.draft for team in self._teams.by_id.values()) else status
+        has_draft, is_working = any(team.draft for team in self._teams.by_id.values()), bool(self._working)
+        return replace(
+            status, plan_ready=status.plan_ready and not has_draft, other_work=status.other_work or is_working
+        )
 
     async def opened(self) -> None:
         try:
             for team in list(self._teams.by_id.values()):
                 if await self._recover(team) and (left := planning.waiting(self._teams.by_id[team.id])):
                     told = f"The building of {counted(len(left), 'item')} was cut off. :team resume {team.id} goes on."
-                    self._chat.services.emit(Notice(told))
+                    await self._post(team.id, told, board.as_text(self._teams.by_id[team.id]), _GO_ON)
         except SythoriaError as error:
             self._chat.services.emit(Error(str(error)))
 
@@ -95,8 +100,8 @@ class Builds(Plugin):
         if not left:
             return outcome
         first = next((item for item in left if item.state == "blocked"), left[0])
-        why = f"{counted(len(left), 'item')} of the board did not land. {one_line(first.text, 80)}: {first.why}"
-        return Outcome("partial", "blocked", one_line(why.rstrip(": "), 400))
+        why = f"{counted(len(left), 'item')} of the board did not land. {one_line(first.text, 80)}: "
+        return Outcome("partial", "blocked", one_line(why + (first.why or "It is not built yet."), 400))
 
     async def run_ended(self, run: Run, report: str) -> None:
         if not run.parent:
@@ -155,6 +160,7 @@ class Builds(Plugin):
             raise ToolError(f"Refused, and nothing was started. {error}") from error
         self._of_turn.setdefault(team.id, set()).update(names := planning.waiting(team))
         crew, task = await self._start(team.id, names, spec, by_model=True)
+        crew.is_awaited = True
         run.doing(f"Building {counted(len(names), 'item')}")
         try:
             await asyncio.shield(task)
@@ -185,7 +191,7 @@ class Builds(Plugin):
             return await self._teams.open_board(plan, self._chat.record.title or "Build")
         team, titles = await self._teams.change(team.id, plan), {one_line(each.title, 200) for each in wanted}
         for item in board.open_items(team):
-            if item.text in titles:
+            if item.text in titles and item.build and not item.build.run:
                 await discard_work(self._teams, team.id, item.id)
         return self._teams.by_id[team.id]
 
@@ -200,7 +206,9 @@ class Builds(Plugin):
             return at_work
         crew = Crew(self._chat, team, spec, self._landing, by_model)
         crew.add(items)
-        self._crews[team] = crew, asyncio.create_task(self._see_through(crew, by_model))
+        self._crews[team] = crew, asyncio.create_task(self._see_through(crew))
+        self._working.add(crew)
+        self._chat.services.status_changed()
         return self._crews[team]
 
     async def _let_crews_finish(self) -> None:
@@ -214,17 +222,26 @@ class Builds(Plugin):
             for team in list(self._teams.by_id):
                 await self._teams.change(team, partial(planning.as_restored, turns=turns))
 
-    async def _see_through(self, crew: Crew, by_model: bool) -> None:
+    async def _see_through(self, crew: Crew) -> None:
         try:
-            await crew.work()
-        except SythoriaError as error:
-            self._chat.services.emit(Error(f"The building stopped: {error}"))
+            try:
+                await crew.work()
+            except SythoriaError as error:
+                self._chat.services.emit(Error(f"The building stopped: {error}"))
+            finally:
+                del self._crews[crew.team]
+            if not crew.is_awaited:  # else its report is the call's result
+                title, _, text = crew.report().partition("\n")
+                await self._post(crew.team, title, text, _GO_ON * bool(planning.waiting(self._teams.by_id[crew.team])))
         finally:
-            del self._crews[crew.team]
-        if not by_model and self._chat.tree.is_open:
-            title, _, text = crew.report().partition("\n")
-            with suppress(SythoriaError):  # the board shows it too
-                await self._chat.run.post(InboxItem(kind="report", title=title, text=text, team=crew.team))
+            self._working.remove(crew)
+            self._chat.services.status_changed()
+
+    async def _post(self, team: str, title: str, text: str, advice: str) -> None:
+        with suppress(SythoriaError):  # the board shows it too
+            await self._chat.run.post(
+                InboxItem(kind="report", title=title, text=text + advice, team=team, advice=advice)
+            )
 
     async def _recover(self, team: Team) -> bool:
         """Says whether the board was left in the middle of an item."""

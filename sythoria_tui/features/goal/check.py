@@ -135,7 +135,7 @@ class Check:
             or await self._without_new_tests(run, verdict, difference)
         ):
             return replace(objection, totals=verdict.totals, changed=verdict.changed)
-        if why := _too_few(verdict.totals, None if allow_changes else self.first):
+        if why := self._too_few(verdict.totals, None if allow_changes else self.first):
             return replace(verdict, reason="check", why=why)
         return replace(verdict, unchecked=tuple(self._unchecked(verdict, difference, allow_changes)))
 
@@ -187,13 +187,13 @@ class Check:
         again = await self.run(run, difference.put_back)
         if not again.passed and difference.new_tests:  # they may need the new settings, or clash with a renamed file
             alone = await self.run(run, difference.put_back | dict.fromkeys(difference.new_tests))
-            again = alone if alone.passed and not _too_few(alone.totals, self.first) else again
+            again = alone if alone.passed and not self._too_few(alone.totals, self.first) else again
         names = _named(list(difference.put_back))
         if not again.passed:
             fate = "fails" if again.exit else "could not be run"
             why = f"It {fate} with the check as it was, without the changes to {names}. {again.why}".strip()
             return replace(again, reason="check", why=why, could_not_start=False)
-        why = _too_few(again.totals, self.first)
+        why = self._too_few(again.totals, self.first)
         return replace(again, reason="check", why=f"Without the changes to {names}: {why}") if why else None
 
     async def _without_new_tests(self, run: Run, verdict: Verdict, difference: Difference) -> Verdict | None:
@@ -204,10 +204,26 @@ class Check:
         if not (new := [path for path in difference.new_tests if is_named_as_test(path) or path.endswith(".py")]):
             return None
         alone = await self.run(run, difference.put_back | dict.fromkeys(new))
-        why = _too_few(alone.totals, first) if alone.passed else alone.why or "It fails."
+        why = self._too_few(alone.totals, first) if alone.passed else alone.why or "It fails."
         return (
             replace(alone, reason="check", why=f"Without {_named(new)}: {why}", could_not_start=False) if why else None
         )
+
+    def _too_few(self, totals: Totals | None, first: Totals | None) -> str:
+        assert self.baseline
+        if totals is None:
+            is_due = first and first.ran and not self.baseline.state.command.may_be_silent
+            return (
+                f"The runner ended without its totals; at first {counted(first.ran, 'test')} ran."
+                if first and is_due
+                else ""
+            )
+        skipped = f", and {totals.skipped:,} {'was' if totals.skipped == 1 else 'were'} skipped" * bool(totals.skipped)
+        if not totals.ran:
+            return f"No test ran{skipped}."
+        if first and totals.is_short_of(first):
+            return f"Only {counted(totals.ran, 'test')} ran{skipped}; at first {first.ran:,} did."
+        return ""
 
     def _unchecked(self, verdict: Verdict, difference: Difference, allow_changes: bool) -> list[str]:
         assert self.baseline
@@ -232,21 +248,6 @@ class Check:
                 return await uninterrupted(asyncio.to_thread(work, *arguments))
             except OSError as error:
                 raise SythoriaError(f"The goal's files could not be read: {error}.") from error
-
-
-def _too_few(totals: Totals | None, first: Totals | None) -> str:
-    if totals is None:
-        return (
-            f"The runner ended without its totals; at first {counted(first.ran, 'test')} ran."
-            if first and first.ran
-            else ""
-        )
-    skipped = f", and {totals.skipped:,} {'was' if totals.skipped == 1 else 'were'} skipped" * bool(totals.skipped)
-    if not totals.ran:
-        return f"No test ran{skipped}."
-    if first and totals.is_short_of(first):
-        return f"Only {counted(totals.ran, 'test')} ran{skipped}; at first {first.ran:,} did."
-    return ""
 
 
 def _named(paths: list[str]) -> str:

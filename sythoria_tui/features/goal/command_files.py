@@ -32,6 +32,9 @@ _PLAIN |= {"set", "export", "ls", "fi", "done", "}", *_COMPARING}
 _SETTINGS_OPTION = re.compile(r"-c|--(?:config|config-file|rcfile|settings)")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.S)
 _SHELL_SCRIPT = re.compile(r"#![^\n]*\b(?:ba|z|da|k)?sh\b")
+_SILENCED = re.compile(  # Maven's quiet mode, and a runner whose output goes to a file or a variable
+    r"""\bmvnw?\b.*\s(?:-q|--quiet)\b|(?:test|jest|mocha)\b[^;|>]*(?<!2)>>? *[^&\s]|="?\$\(.*(?:test|jest|mocha)\b"""
+)
 _MAKE_INCLUDE = re.compile(r"^-?include +(.+)", re.M)
 
 
@@ -43,6 +46,7 @@ class CommandFiles(Struct):
     package_scripts: dict[str, set[str]] = {}  # the names that are run, for each package.json
     programs: set[str] = set()
     runs_tests: bool = False  # false where it only reads the code, and so the tests are its subject too
+    may_be_silent: bool = False  # the runner's totals may be printed only when it fails
 
 
 def command_files(command: str, root: Path, project: Path | None = None) -> CommandFiles:
@@ -62,6 +66,7 @@ class _Reader:
 
     def read_line(self, line: str, folder: str, in_script: bool) -> None:
         commands = list(_simple_commands(line))
+        self.found.may_be_silent |= any(_SILENCED.search(each[:1000]) for each in line.split("\n"))
         for (words, after), (following, _) in pairwise([*commands, ([], "")]):
             if words[0] == "cd" and words[1:]:
                 folder = self._path(words[1], folder) or ""

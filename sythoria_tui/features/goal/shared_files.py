@@ -19,7 +19,8 @@ _PACKAGE_LINTERS = {"eslint": "eslintConfig", "prettier": "prettier"}
 _CARGO_KEYS = [("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests")]
 _BLOCK = r"[^\n]*\{[ \t]*\r?\n(?s:.*?)^\1\}[^\n]*\n?"  # up to the brace that is as far indented as its first line
 _RUST_TESTS = re.compile(
-    rf"^([ \t]*)#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod \w+(?:;\r?\n?|{_BLOCK})",
+    r"^([ \t]*)(?:#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod|(?<![ \t])#\[test\]\s+(?:#\[[^\n]*\s+)*fn) \w+"
+    rf"(?:;\r?\n?|[^\n]*\}}[ \t\r]*$\n?|{_BLOCK})",
     re.M,
 )
 _TEST_PARTS = {

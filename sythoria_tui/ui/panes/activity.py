@@ -94,7 +94,7 @@ class ActivityLine(Widget):
             return Content.styled("? Waiting for your answer", "$warning")
         if status.plan_ready and not status.busy:
             return Content.styled(
-                "Ctrl+S approves the plan; :approve fresh starts anew. Or say what to change.", "$accent"
+                "Ctrl+S approves the plan, as does :approve fresh|board. Or say what to change.", "$accent"
             )
         if not (status.busy or status.activity):
             go_on = "The work is unfinished. Press Enter to go on."

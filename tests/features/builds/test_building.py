@@ -127,6 +127,33 @@ async def test_a_builder_answers_only_for_the_tests_that_it_keeps_from_running(u
         assert states(chat) == {"b": state}
 
 
+async def test_what_a_failed_check_wrote_is_no_conflict_and_bytecode_does_not_land(user, project, server):
+    user.commit({"report": "old\n", "app.py": ""})
+    check = f"echo $$ > report; env -u PYTHONDONTWRITEBYTECODE {sys.executable} -Sc 'import app'"
+    plan = build(item("a", check=check), item("b", check=f"{check}; test -e b.txt"))
+    first = [write("a.txt"), once(lambda: len(asked(server, "b")) == 2, "Done.")]
+    server.respond = crew(chat=[plan], a=first, b=["Done.", once((project / "a.txt").exists, write("b.txt"))])
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.send("Go")
+        assert states(chat) == {"a": "done", "b": "done"}
+    assert user.git("status", "-s").split()[1::2] == ["report", "a.txt", "b.txt"]
+
+
+async def test_a_call_that_is_repeated_after_a_stop_goes_on_and_lands_nothing_twice(user, project, server):
+    plan, add = build(item("a"), item("b", after=["a"])), shell("echo more >> notes.txt")
+    server.respond = crew(chat=[plan, plan], a=[add, "Done.", add], b=[write("half.txt"), stalls()])
+    async with chatting(project, server.settings(yes=True)) as chat:
+        await chat.session.submit("Go")
+        await until(lambda: len(asked(server, "b")) == 2)
+        assert chat.status.other_work
+        chat.session.cancel()
+        await until(lambda: not chat.status.other_work)
+        await chat.session.wait()
+        await chat.send("Go on")
+        assert "1 of 2 items landed" in asked(server, "chat")[1].text and ending(chat) == ("done", None)
+    assert (user.read("notes.txt"), user.read("half.txt")) == (LINES + "more\n", "x")
+
+
 async def test_a_builder_that_skips_the_test_lands_nothing(user, project, server):
     test = "def test_it():\n    assert False\n"
     user.commit({"test_it.py": test})
@@ -176,6 +203,7 @@ async def test_the_users_edit_of_the_same_lines_goes_back_to_the_builder(user, p
         ([item("a"), item("a ")], "Two items have the title"),
         ([item(str(number)) for number in range(33)], "holds 32"),
         ([item("a"), {"title": "b", "prompt": " "}], "The prompt of 'b'"),
+        ([item("a", checks="false")], "unknown field `checks`"),
         ([], "no item"),
     ],
 )

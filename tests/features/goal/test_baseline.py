@@ -156,3 +156,18 @@ def test_a_formatter_does_not_make_the_models_lines_the_users(folder):
     folder.change({"test_a.py": "x='zero'\n\nend\n", "conftest.py": "a=1"})
     formatted = {"test_a.py": 'x = "zero"\n\nend\nmore\n', "conftest.py": "a = 1\n"}
     assert folder.as_it_was(formatted, by="user") == {"test_a.py": "x = 'four'\n\nend\nmore\n", "conftest.py": None}
+
+
+@pytest.mark.parametrize(
+    "test", ["#[test]\nfn adds() {\n    check(2);\n}\n", "#[cfg(test)]\nmod tests { fn a() { check(2) } }\n"]
+)
+def test_a_rust_test_goes_back_however_it_is_laid_out(folder, test):
+    folder.start("cargo test", {"src/lib.rs": f"fn old() {{}}\n{test}"})
+    weakened = {"src/lib.rs": f"fn new() {{}}\n{test.replace('2', '0')}"}
+    assert folder.as_it_was(weakened) == {"src/lib.rs": f"fn new() {{}}\n{test}"}
+
+
+def test_source_that_only_sounds_like_a_test_may_be_mended(folder):
+    names = ["api/spec/loader.py", "src/main/java/shop/AbTest.java", "spec/helper.js", "src/test/java/ShopTest.java"]
+    folder.start("pytest", dict.fromkeys(names, "old"))
+    assert sorted(folder.as_it_was(dict.fromkeys(names, "new"))) == names[2:]

@@ -138,6 +138,12 @@ async def test_a_target_that_make_takes_for_a_file_is_run_all_the_same(project, 
         assert (await card_of(chat)).reason == "goal"
 
 
+async def test_a_runner_that_is_shown_only_when_it_fails_may_pass_in_silence(job):
+    async with job(FIX, until=f"{UNITTEST} > log 2>&1 || (cat log; false)") as chat:
+        card = await card_of(chat)
+    assert card.state == "done" and "printed no totals" in card.unchecked[0]
+
+
 async def test_a_flaky_pass_does_not_count(home, job):
     async with job(until=f"if rm {home}/failed; then true; else touch {home}/failed; false; fi") as chat:
         card = await card_of(chat)
