@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sythoria_tui.domain.errors import ToolError, UsageError
 from sythoria_tui.domain.records import Build, Item, Team
 from sythoria_tui.domain.text import encodable, one_line
-from sythoria_tui.features.checkpoints.history import Turn
+from sythoria_tui.features.checkpoints.history import History
 from sythoria_tui.features.teams import board
 from sythoria_tui.tools.running import check_command
 
@@ -107,18 +107,22 @@ def waiting(team: Team) -> list[str]:
     return [item.id for item in team.items if item.build and item.state == "todo" and item.build.phase != "undone"]
 
 
-def as_restored(team: Team, turns: Sequence[Turn]) -> Team:
-    """After an undo or a redo, an item is done only if some of its landing is in the files."""
+def as_restored(team: Team, history: History) -> Team:
+    """After an undo, a redo or a worktree's discard, an item is done only if some of its landing is in the files."""
     for item in team.items:
-        if (build := item.build) and (item.state, build.phase) in (("done", "landed"), ("todo", "undone")):
-            own = [turn for turn in turns if turn.number == build.turn]
-            stands = any(encodable(path) in build.paths for turn in own for path in turn.chains.keys() - turn.gone)
-            went = any(turn.is_undone or not set(map(encodable, turn.gone)).isdisjoint(build.paths) for turn in own)
-            if own and build.paths and went and not stands:
-                item = replace(item, state="todo", owner="", build=replace(build, phase="undone"))
-            elif own:
-                item = replace(item, state="done", build=replace(build, phase="landed"))
-            team = board.with_items(team, item)
+        build = item.build
+        if not build or (item.state, build.phase) not in (("done", "landed"), ("todo", "undone")):
+            continue
+        if not (turns := [turn for turn in history.kept if turn.number == build.turn and not turn.is_late]):
+            continue
+        there = [turn for turn in turns if not history.left.get(turn.folder)]
+        stands = any(encodable(path) in build.paths for turn in there for path in turn.standing)
+        went = any(turn.is_undone or not set(map(encodable, turn.gone)).isdisjoint(build.paths) for turn in there)
+        if build.paths and not stands and (went or not there):
+            item = replace(item, state="todo", owner="", build=replace(build, phase="undone"))
+        else:
+            item = replace(item, state="done", build=replace(build, phase="landed"))
+        team = board.with_items(team, item)
     return team
 
 

@@ -24,7 +24,6 @@ from sythoria_tui.features.builds.building import discard_work, settle
 from sythoria_tui.features.builds.crew import Crew
 from sythoria_tui.features.builds.planning import Wanted
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
-from sythoria_tui.features.checkpoints.timeline import Timeline
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
 from sythoria_tui.features.worktrees import lifecycle
@@ -217,10 +216,11 @@ class Builds(Plugin):
             await asyncio.wait(tasks)
 
     async def _follow_restore(self) -> None:
-        if any(item.build for team in self._teams.by_id.values() for item in team.items):
-            turns = await (await self._chat.plugin(Checkpoints).undoing()).ask(Timeline.remaining)
+        snapshots = self._chat.plugin(Checkpoints).snapshots
+        if any(item.build for team in self._teams.by_id.values() for item in team.items) and await snapshots.exist():
+            history = await snapshots.use("read the snapshots", lambda store: store.history)
             for team in list(self._teams.by_id):
-                await self._teams.change(team, partial(planning.as_restored, turns=turns))
+                await self._teams.change(team, partial(planning.as_restored, history=history))
 
     async def _see_through(self, crew: Crew) -> None:
         try:

@@ -146,6 +146,8 @@ class Checkpoints(Plugin):
                 await self.undoing()
                 await self.snapshots.use("drop the worktree's snapshot", drop)
                 self.snapshots.tidy_soon()
+                for hear in self.after_restore if is_discarded else ():
+                    await hear()
 
     async def opened(self) -> None:
         self.number = len(self._run.transcript.entries)

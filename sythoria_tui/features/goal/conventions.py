@@ -3,7 +3,8 @@
 import re
 
 _SCRIPT = r"[cm]?[jt]sx?"
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|e2e|testdata|testsuite|__(?:tests|snapshots|mocks|fixtures)__)/")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|e2e|testdata|testsuite|__(?:tests|snapshots|mocks|fixtures)__)/")
+_SPEC_FOLDER = re.compile(r"(?:^|/)specs?/")
 _TEST_FILE = re.compile(
     rf"""(?:tests?|test_.*|.*_tests?)\.(?:py|rs|sh|bats)
     | (?:.*[._-])?(?:test|spec)\.{_SCRIPT} | test-.*\.{_SCRIPT} | .*\.(?:cy|test-d)\.{_SCRIPT} | .*\.snap
@@ -53,7 +54,10 @@ def is_named_as_test(path: str) -> bool:
 
 def is_test(path: str) -> bool:
     """Helpers and data in a folder of tests count too."""
-    return is_named_as_test(path) or _TEST_FOLDER.search(path) is not None
+    if "/src/main/" in f"/{path}" and path.endswith((".java", ".kt")):
+        return False
+    in_spec = _SPEC_FOLDER.search(path) and not path.endswith((".py", ".go", ".rs", ".java"))  # there it is a package
+    return is_named_as_test(path) or bool(in_spec or _TEST_FOLDER.search(path))
 
 
 def is_runner_settings(name: str) -> bool:

@@ -276,6 +276,10 @@ async def test_items_land_in_the_chats_own_worktree(user, project, server):
         await chat.send("Go")
         assert states(chat) == {"a": "done", "b": "done"} and user.git("status", "-s") == ""
         await chat.send(":worktree apply")
+        server.respond = crew(chat=[build(item("c"))])
+        await chat.send("More")
+        await chat.send(":worktree discard")
+        assert states(chat) == {"a": "done", "b": "done", "c": "todo"}
     assert user.git("status", "-s").split()[1::2] == ["a.txt", "b.txt", "first.txt"] and not user.strays()
 
 
