@@ -269,5 +269,6 @@ def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
 
 async def _record(reporter: CallReporter, state: CallState, result: ToolResult) -> None:
     await reporter.run.transcript.append(result)
-    _log.debug("Run %s: %s %s", reporter.run.id, reporter.tool, state)
+    subject = reporter.run.clean(phrase_for(reporter.tool).subject(reporter.arguments)[:1000])
+    _log.debug("Run %s: %s %s %s", reporter.run.id, reporter.tool, one_line(subject, 60), state)
     reporter.report(state, result.text)

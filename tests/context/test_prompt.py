@@ -73,6 +73,7 @@ def test_a_builder_spends_a_small_budget_on_the_projects_instructions(tmp_path):
     assert rules.strip() in builder.build(1000) and "Keep going" in builder.build(1000)
 
 
+@pytest.mark.needs("sandbox")
 async def test_with_everything_on_it_and_the_tools_stay_within_1600_tokens(project, server):
     for name in (".venv/pyvenv.cfg", ".venv/bin/python", "node_modules/.bin/jest", ".claude/skills/pdf/SKILL.md"):
         (project / name).parent.mkdir(parents=True, exist_ok=True)

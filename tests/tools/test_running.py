@@ -45,7 +45,7 @@ async def test_a_cancel_carries_the_output_so_far(box, pieces):
     call = asyncio.create_task(caught())
     await until(lambda: pieces)
     call.cancel()
-    assert (await call).text.startswith("so far\n[Cancelled")
+    assert (await call).text.startswith("so far\n[Stopped")
 
 
 async def test_a_stopped_command_does_not_go_on_to_its_next_part(box, pieces):

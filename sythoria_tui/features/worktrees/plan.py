@@ -1,6 +1,7 @@
 """Working out what an apply does to each of the user's files, or why it cannot be done. It writes none of them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from sythoria_tui.features.worktrees import pending, repository, snapshot
@@ -8,14 +9,30 @@ from sythoria_tui.features.worktrees.ignored import Brought
 from sythoria_tui.features.worktrees.record import Record
 from sythoria_tui.workspace.files.layers import layers_of
 from sythoria_tui.workspace.files.threads import current_stop
-from sythoria_tui.workspace.git import diffs
-from sythoria_tui.workspace.git.diffs import Difference
+from sythoria_tui.workspace.git.runner import Git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.merge import Conflict, merge
 from sythoria_tui.workspace.merging.plan import Plan, first
 from sythoria_tui.workspace.merging.versions import fingerprint, is_folder, look, look_for_file, parents
 
 _KEPT = "Nothing was changed, and the worktree is kept."
+
+
+@dataclass(frozen=True)
+class Difference:
+    old: str  # empty for a new file
+    new: str  # empty for a deleted one
+
+
+def _differences(git: Git, before: str, after: str) -> list[Difference]:
+    options = ("--find-renames", "-l1000", "--ignore-submodules=all", "--name-status")
+    fields = iter(git.fields("diff-tree", "-z", "-r", *options, before, after, "--"))
+    found = []
+    for letter in fields:
+        path = next(fields)
+        new = next(fields) if letter[0] == "R" else path
+        found.append(Difference("" if letter == "A" else path, "" if letter == "D" else new))
+    return found
 
 
 def make(
@@ -33,9 +50,7 @@ def make(
         )
     _refuse_other_history(record, found)
     before, after = pending.trees(record, found, scratch / "index")
-    differences = [
-        each for each in diffs.differences(record.git, before, after) if wanted(each.old) or wanted(each.new)
-    ]
+    differences = [each for each in _differences(record.git, before, after) if wanted(each.old) or wanted(each.new)]
     is_users = not by_user and not layers_of(checkout.top)
     theirs = [each for each in differences if is_users and each.old and look_for_file(record.originals, each.old)]
     differences = [each for each in differences if each not in theirs]
@@ -51,7 +66,7 @@ def make(
     moved = {}
     if any(each.old and each.new and not look_for_file(top, each.old) for each in differences):
         now = snapshot.take(checkout, scratch / "checkout.index").tree
-        moved = {each.old: each.new for each in diffs.differences(git, record.start, now) if each.old and each.new}
+        moved = {each.old: each.new for each in _differences(git, record.start, now) if each.old and each.new}
 
     plan, conflicts = Plan(Path(record.top)), {}
     for difference in differences:

@@ -12,7 +12,7 @@ from sythoria_tui.domain.views import CommandHelp
 from sythoria_tui.features import gathered
 from sythoria_tui.features.command import BadForm, Command, first_word
 from sythoria_tui.features.trust.plugin import tell_once
-from sythoria_tui.session.commands import consent, context, conversation, editing, effort, model, plan, users
+from sythoria_tui.session.commands import consent, context, conversation, editing, model, plan, users
 from sythoria_tui.session.core import Session
 
 _COMMAND = re.compile(r"([:/])([A-Za-z][\w-]{0,40})(?:\s+|\Z)")
@@ -39,7 +39,6 @@ COMMANDS: dict[str, Command[Session]] = {
         *consent.COMMANDS,
         *gathered("commands", "COMMANDS"),
         *model.COMMANDS,
-        *effort.COMMANDS,
         *plan.COMMANDS,
         *conversation.COMMANDS,
         Command("help", "", "List the commands and keys", _help),

@@ -25,7 +25,7 @@ async def test_an_investigator_reads_only_and_reports_briefly(project, server):
         await chat.send("Lead. The password is osprey.")
         assert chat.of("usage")[-1].input == sum(seen.tokens for seen in server.requests)
         assert "Look: " in await chat.send(":usage")
-    assert set(children(server)[0].defined) == {"read_file", "glob", "grep", "recall"}
+    assert set(children(server)[0].defined) == {"read_file", "glob", "grep", "recall", "diff"}
     assert not any("osprey" in seen.text for seen in children(server))
     assert "FINDING" in server.requests[-1].last
     assert len(server.requests[-1].last.partition("\n")[2]) <= 4000

@@ -5,9 +5,9 @@ import pytest
 from sythoria_tui import Consent
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.tools import ToolContext
+from sythoria_tui.features.web.plugin import WEB_FETCH, FetchArguments
 from sythoria_tui.tools.web import download, reading
 from sythoria_tui.tools.web.addresses import check_addresses, parse_url
-from sythoria_tui.tools.web.tool import WEB_FETCH, FetchArguments
 from tests.support.loopback import Answer, Loopback
 from tests.support.model_server import by_prompt, calls, script
 from tests.support.sessions import chatting, starts
