@@ -208,7 +208,7 @@ def check_command(command: str) -> None:
         raise ToolError("The command is empty.")
     if "\0" in command or encodable(command) != command:
         raise ToolError("The command holds a NUL or a broken character. Write it as an escape, such as printf '\\0'.")
-    if _IS_CMD_EXE and "\n" in command.strip():
+    if _IS_CMD_EXE and {"\n", "\r"} & set(command.strip()):
         raise ToolError("cmd.exe would run only the first line. Join the lines with &&, or put them in a script.")
     if len(command.encode()) > _LONGEST_COMMAND:
         raise ToolError(f"The command is over {_LONGEST_COMMAND:,} bytes long. Put it in a script, and run that.")

@@ -129,8 +129,9 @@ async def test_a_missing_project_folder_is_named(box):
 
 async def test_cmd_exe_gets_no_command_of_several_lines(box, monkeypatch):
     monkeypatch.setattr("sythoria_tui.tools.running._IS_CMD_EXE", True)
-    with pytest.raises(ToolError, match="only the first line"):
-        await box.call("shell", command="echo one\r\necho two")
+    for ending in ("\n", "\r\n", "\r"):
+        with pytest.raises(ToolError, match="only the first line"):
+            await box.call("shell", command=f"echo one{ending}echo two")
 
 
 @pytest.mark.parametrize("git", ["cmd/git", "mingw64/bin/git"])
