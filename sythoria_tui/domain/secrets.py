@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -253,6 +253,9 @@ _SHAPES: dict[str, _Shape] = {
     **dict.fromkeys((" -u ", " --user "), _Shape(_in_option, ":", 90)),
     "PRIVATE KEY": _Shape(_private_key, "-----", 20),
 }
+# These two patterns read far before they fail.
+_SHAPES["eyJ"] = replace(_SHAPES["eyJ"], needs=r"\.eyJ", reach=503)
+_SHAPES["sk-"] = replace(_SHAPES["sk-"], needs=r"\d", reach=63)
 
 
 class _Finder:

@@ -85,8 +85,8 @@ async def test_a_long_search_gives_up_the_lines_around_its_hits_first(project, s
 
 
 async def test_room_that_is_kept_for_reads_is_not_given_out_twice(project, small):
-    sizes = [40, 130, 130, 40, 60, 130, 60]
+    sizes = [40, 20, 60, 20, 60] * 4
     for n, size in enumerate(sizes):
-        (project / f"{n}.py").write_text(code(f"compute_the_value_f{n}", size))
+        (project / f"{n}.py").write_text(code(f"compute_the_value_of_f{n}", size))
     await run(project, small, *(calls("read_file", path=f"{n}.py") for n in range(len(sizes))))
-    assert "_f5(" in small.requests[-1].text or "_f4(" in small.requests[-1].text
+    assert all(f"_f{n}(" in request.text for n, request in enumerate(small.requests[2:]))  # the read before the last
