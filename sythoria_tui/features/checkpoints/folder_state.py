@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from sythoria_tui.features.checkpoints import coverage, journal
 from sythoria_tui.features.checkpoints.contents import Contents, NotCovered
+from sythoria_tui.features.checkpoints.databases import empty_logs
 from sythoria_tui.features.checkpoints.journal import Change
 from sythoria_tui.features.checkpoints.objects import LARGEST_PACKED, Objects, Pack, Put, is_plain
 from sythoria_tui.features.checkpoints.survey import Findings, Seen, Survey, settled
@@ -119,8 +120,12 @@ class FolderState:
         self, scanner: Scanner, record: Callable[[News], None] | None, began: int = 0, draft: Draft | None = None
     ) -> None:
         """Takes a snapshot, whole or not at all. Without `record`, what has changed was the user's own doing."""
-        now, room = file_time(), min(coverage.MOST_DATA, max(shutil.disk_usage(self._home).free // 2, 1 << 20))
+        now, room = file_time(), coverage.MOST_DATA
+        if record:  # the command has run, so it is too late to refuse it, and its undo must still find room
+            room = min(room, max(shutil.disk_usage(self._home).free // 2, 1 << 20))
         found = self.survey.look(scanner, room, began if record else None)
+        if empty_logs(self._root / path.removesuffix("-wal") for path in found.unread if path.endswith("-wal")):
+            found = self.survey.look(scanner, room, began if record else None)
         is_first = not self._file.exists()
         if not draft or not is_first or draft.keys != self._contents.keys.keys():
             draft = self._borrowed(found) if is_first else Draft()

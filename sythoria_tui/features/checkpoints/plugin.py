@@ -177,10 +177,9 @@ class Checkpoints(Plugin):
             return
         await self._end(self._calls.pop(call.run, None))  # its call was refused after all
         paths = await asyncio.to_thread(_edited, call) if call.scope.kind == "edits" else None
+        writes_outside = not call.context.confinement or bool(self._run.services.settings.sandbox.writable)
         try:
-            began = await self._begin(
-                call.run, paths, bool(_MOVES_IN.search(call.scope.subject)) and not call.context.confinement
-            )
+            began = await self._begin(call.run, paths, writes_outside and bool(_MOVES_IN.search(call.scope.subject)))
         except SythoriaError as error:
             raise ToolError(f"Not run, because it could not be undone. {error}") from error
         if began:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sythoria_tui.features.checkpoints import journal
+from sythoria_tui.features.checkpoints import databases, journal
 from sythoria_tui.features.checkpoints.contents import Contents, NotCovered
 from sythoria_tui.features.checkpoints.history import Chains
 from sythoria_tui.features.checkpoints.journal import Change, Held, Record, Restored
@@ -65,6 +65,7 @@ class Planned:
     changes: list[Change] = field(default_factory=list)  # the same, as a redo can take it back in turn
     moves: dict[str, str] = field(default_factory=dict)  # of what no snapshot holds: from where it is, to where it was
     stays: dict[str, str] = field(default_factory=dict)
+    refills: dict[str, Path] = field(default_factory=dict)  # databases that are open, each with the version to get
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Planner:
             raise WorkspaceError(f"Nothing was changed: the folder {top} is gone. Put it back, then try again.")
         planned = Planned(plan := Plan(top))
         chains = _without_unheld(planned, chains)
+        chains, in_use = self._without_idle_journals(top, chains)
         blobs = {held.blob for chain in chains.values() for change in chain for held in change.sides if held}
         self.objects.export(blobs - {""}, self.scratch)
         restored = {held.blob for chain in chains.values() if (held := chain[0].before)}
@@ -107,9 +109,35 @@ class Planner:
             lines = few(f"{path}: {why}" for path, why in conflicts.items())
             raise Conflicts("\n  ".join(["Nothing was changed, because of these files:", *lines]))
         planned.changes += self._as_changes(plan, chains)
+        planned.refills = {path: plan.writes.pop(path).source for path in in_use if path in plan.writes}
         vacated = {folder for path in planned.moves for folder in parents(path)}.intersection(made) - plan.emptied
         planned.changes += (Change(folder, chains[folder][-1].after, None) for folder in sorted(vacated))
         return planned
+
+    def _without_idle_journals(self, top: Path, chains: Chains) -> tuple[Chains, set[str]]:
+        """Beside a database that stays, SQLite makes and removes its index and its empty log as it likes.
+
+        Also gives those databases that are open.
+        """
+        empty, idle, in_use = self.contents.of([], 0, lambda *_: None).blob, set[str](), set[str]()
+        for path in {path.removesuffix("-wal").removesuffix("-shm") for path in chains}:
+            log, index = f"{path}-wal", f"{path}-shm"
+            has_journals = log in chains or index in chains or os.path.lexists(top / index)
+            if not (has_journals and databases.is_database(top / path)) or (
+                path in chains and not chains[path][0].before
+            ):
+                continue
+            databases.empty_logs([top / path])
+            has_rows = any(held and held.blob != empty for change in chains.get(log, ()) for held in change.sides)
+            has_rows |= os.path.isfile(top / log) and os.path.getsize(top / log) > 0
+            idle.update(() if has_rows else (log, index))
+            if databases.is_open(top / path):
+                in_use.add(path)
+                if has_rows:
+                    raise WorkspaceError(
+                        f"Nothing was changed: another program is using {path}. End it, and try again."
+                    )
+        return {path: chain for path, chain in chains.items() if path not in idle}, in_use
 
     def _add_file(self, plan: Plan, path: str, chain: list[Change]) -> None:
         now = mine = look_for_file(plan.top, path)
@@ -118,6 +146,8 @@ class Planner:
             if _is_unknown(change.after) and fingerprint(now) == fingerprint(theirs):
                 continue  # the user has taken it back by hand
             base = now if change.after and change.after.why else self._version(change.after)
+            if base and now and base.is_file and now.is_file and base.content != now.content:
+                base = replace(now, mode=base.mode) if databases.are_alike(base.path, now.path) else base
             if base or theirs:
                 merged = merge(base, now, theirs, self.scratch)
                 found = look(merged.source.parent, merged.source.name) if merged else None
@@ -255,8 +285,13 @@ def carry_out(planned: Planned, record: Restored, file: Path, on_done: Callable[
         else:
             journal.append(intent, [_Intent(str(plan.top), record.name, str(file), steps)])
 
+    def commit() -> None:
+        for path, source in planned.refills.items():
+            databases.refill(plan.top / path, source)
+        journal.append(file, [record])
+
     transaction = Transaction(plan.top, record.name, note)
-    transaction.carry_out(plan, "restore the files", lambda: journal.append(file, [record]))
+    transaction.carry_out(plan, "restore the files", commit)
     on_done(record)
     _move_back(planned)
     with suppress(OSError):  # `settle` tries again

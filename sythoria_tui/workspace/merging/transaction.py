@@ -5,6 +5,7 @@ steps run, each a single rename, removal or change of mode, so they need no free
 back. The caller records the steps first, which lets the next process take them back after a kill.
 """
 
+import errno
 import os
 import shutil
 import stat
@@ -143,13 +144,27 @@ def _set_aside(path: Path, old: Path) -> None:
         shutil.copy2(path, old, follow_symlinks=False)
 
 
+def _replace(path: Path, source: Path) -> None:
+    try:
+        os.replace(source, path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # A volume inside the project. The source loses its name first, as that tells `take_back` that the step began.
+        source, copy = source.rename(f"{source}-sent"), path.with_name(source.parent.name + "-copy")
+        try:
+            os.replace(shutil.copy2(source, copy, follow_symlinks=False), path)
+        finally:
+            copy.unlink(missing_ok=True)
+
+
 def _move(path: Path, before: str, after: str, source: Path, mode: int | None = None) -> None:
     if before == after:
         pass
     elif after == FOLDER:
         path.mkdir()
     elif after:
-        os.replace(source, path)
+        _replace(path, source)
     elif before == FOLDER:
         path.rmdir()
     else:

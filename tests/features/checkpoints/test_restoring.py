@@ -3,8 +3,10 @@ import itertools
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -206,6 +208,73 @@ def test_a_damaged_snapshot_is_never_written_out(user, keeper):
     with pytest.raises(WorkspaceError, match="damaged"):
         keeper.undo()
     assert user.read("notes.txt") == "new"
+
+
+@pytest.fixture
+def server(user):
+    """A process that keeps dev.db open with a write-ahead log, and runs the SQL that it is given."""
+    serving = "import sqlite3, sys\ndb = sqlite3.connect('dev.db', isolation_level=None)\n"
+    serving += "for line in sys.stdin: print(db.execute(line).fetchall(), flush=True)"
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", serving], cwd=user.root, **streams) as process:
+
+        def ask(sql):
+            print(sql, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        for sql in ("pragma journal_mode=wal", "create table orders(x)", "insert into orders values (1)"):
+            ask(sql)
+        ask.stop = process.communicate
+        yield ask
+
+
+def sql(statement):
+    return f"{sys.executable} -c \"import sqlite3; sqlite3.connect('dev.db').executescript('{statement}')\""
+
+
+def test_a_database_that_a_server_has_open_goes_back_under_it(user, keeper, server):
+    keeper.run(sql("insert into orders values (2)"))
+    keeper.run(sql("drop table orders"))
+    keeper.undo()
+    assert server("select * from orders") == "[(1,), (2,)]"
+    keeper.redo()
+    assert server("select name from sqlite_master") == "[]"
+    keeper.undo()
+    keeper.undo()
+    server("insert into orders values (3)")
+    server.stop()
+    with closing(sqlite3.connect(user.root / "dev.db")) as database:
+        assert database.execute("select * from orders").fetchall() == [(1,), (3,)]
+
+
+def test_a_dropped_table_comes_back_after_its_server_has_ended(user, keeper, server):
+    keeper.run(sql("drop table orders"))
+    server.stop()
+    keeper.undo()
+    with closing(sqlite3.connect(user.root / "dev.db")) as database:
+        assert database.execute("select * from orders").fetchall() == [(1,)]
+
+
+def test_rows_that_a_server_added_since_stop_the_undo(keeper, server):
+    keeper.run(sql("insert into orders values (2)"))
+    server("insert into orders values (3)")
+    with pytest.raises(WorkspaceError, match=r"dev\.db: you have changed it since"):
+        keeper.undo()
+    assert server("select count(*) from orders") == "[(3,)]"
+
+
+def test_a_file_on_another_volume_inside_the_project_comes_back(user, keeper, monkeypatch):
+    def replace(source, target, real=os.replace):
+        if ("volume" in Path(source).parts) != ("volume" in Path(target).parts):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        real(source, target)
+
+    user.write({"volume/a": "a", "volume/b": "b"})
+    before = user.everything()
+    keeper.run("rm volume/a; echo x >volume/b")
+    monkeypatch.setattr(os, "replace", replace)
+    keeper.undo()
+    assert user.everything() == before
 
 
 def test_a_database_is_not_put_back_under_the_users_later_rows(user, keeper):

@@ -40,6 +40,16 @@ async def test_a_folder_that_the_user_names_as_writable_may_change(project, serv
     assert "scans/0.tif" not in user.files()
 
 
+async def test_a_file_that_was_moved_in_from_a_writable_folder_outlives_the_undo(project, home, server, user):
+    (home / "inbox").mkdir()
+    (home / "inbox/rows.csv").write_text("the only copy")
+    server.respond = script(shell("mv ~/inbox/rows.csv ."))
+    async with chatting(project, server.settings(auto=True, sandbox=SandboxSettings(writable=("~/inbox",)))) as chat:
+        await chat.send("Go.")
+        assert "only copy" in await chat.send(":undo")
+    assert user.read("rows.csv") == "the only copy"
+
+
 async def test_a_file_tools_change_among_the_large_data_is_taken_back(project, server, user):
     edit = calls("edit_file", path="scans/0.tif", old="x" * 30_000, new="y")
     server.respond, before = (
