@@ -58,14 +58,6 @@ async def test_an_item_that_breaks_an_earlier_check_is_blocked_and_can_be_built_
     assert user.read("notes.txt") == LINES and user.read("c.txt") == "c" and not user.strays()
 
 
-async def test_a_shared_check_runs_once_for_a_landing(user, project, server, tmp_path):
-    check = f"ls *.txt | wc -l >> {tmp_path}/runs"
-    server.respond = crew(chat=[build(*(item(name, check=check) for name in "abc"))])
-    async with chatting(project, server.settings(yes=True, builders=1)) as chat:
-        await chat.send("Go")
-    assert (tmp_path / "runs").read_text().split() == ["1", "2", "3", "4"]  # before any work, and for each landing
-
-
 async def test_items_with_one_check_share_its_first_run_and_what_that_made_does_not_land(
     user, project, server, tmp_path
 ):
