@@ -15,8 +15,10 @@ from typing import Literal
 
 from sythoria_tui.domain.confinement import Launch
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.sandbox.containers import PROGRAMS, with_stand_ins
 from sythoria_tui.sandbox.hints import mount_point_hint
 from sythoria_tui.sandbox.namespace import Mounts, Namespace, shared
+from sythoria_tui.sandbox.processes import PYTHON
 from sythoria_tui.sandbox.system import Unavailable
 from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.files.layers import Layers, layers_of
@@ -25,7 +27,7 @@ from sythoria_tui.workspace.files.whole import write_atomic
 Mounting = Literal["", "binds", "overlays"]
 REDIRECT = Path(__file__).resolve().with_name("redirect")
 # Their work is done by a service, which has the user's own files at the project's path. Or they need real root.
-_OUTSIDERS = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:docker|docker-compose|podman|nerdctl|sudo)\s")
+_OUTSIDERS = re.compile(rf"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:{'|'.join(PROGRAMS)}|sudo)\s")
 
 
 class View:
@@ -145,7 +147,8 @@ class Unconfined:
             except Unavailable as error:
                 raise ToolError(f"Not run, because the worktree cannot take the project's place: {error}") from error
             folder = view.seen(launch.folder)
-            yield namespace.entered(launch._replace(environment={**launch.environment, "PWD": str(folder)}), folder)
+            environment = with_stand_ins(launch.environment, view.layers.top, view.layers.tree, PYTHON)
+            yield namespace.entered(launch._replace(environment=environment | {"PWD": str(folder)}), folder)
 
     def hint(self, output: str, failed: bool) -> str:
         return mount_point_hint(output) if layers_of(self.root) else ""

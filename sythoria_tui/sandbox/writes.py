@@ -4,7 +4,7 @@ import os
 import re
 import time
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from sythoria_tui.workspace.files.times import born, file_time
@@ -41,23 +41,24 @@ class Writes:
 
     def _counted(self) -> int | None:
         """A process that has ended is counted with its parent. None before the command's start and after its end."""
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             if first := re.search(rb'"child-pid": (\d+)', os.pread(self._info, 4096, 0)):
                 processes = Path(f"/proc/{int(first[1])}/root/proc")
                 if processes.stat().st_dev != os.stat("/proc").st_dev:  # else it is still being set up
-                    counts = [_count(each, self._counter) for each in processes.glob("[0-9]*/io")]
+                    counts = [_count(each, _counter(self._root)) for each in processes.glob("[0-9]*/io")]
                     return sum(counts) if counts else None
         return None
 
-    @cached_property
-    def _counter(self) -> bytes:
-        """Some file systems, such as tmpfs, do not count what goes to them."""
-        own = Path("/proc/thread-self/io")
-        with suppress(OSError), open(os.open(self._root, os.O_TMPFILE | os.O_WRONLY, 0o600), "wb", 0) as nameless:
-            before = _count(own, _TO_DISK)
-            nameless.write(b"x")
-            return _TO_DISK if _count(own, _TO_DISK) > before else _ANYWHERE
-        return _ANYWHERE
+
+@cache
+def _counter(root: Path) -> bytes:
+    """Some file systems, such as tmpfs, do not count what goes to them."""
+    own = Path("/proc/thread-self/io")
+    with suppress(OSError), open(os.open(root, os.O_TMPFILE | os.O_WRONLY, 0o600), "wb", 0) as nameless:
+        before = _count(own, _TO_DISK)
+        nameless.write(b"x")
+        return _TO_DISK if _count(own, _TO_DISK) > before else _ANYWHERE
+    return _ANYWHERE
 
 
 def _count(file: Path, name: bytes) -> int:

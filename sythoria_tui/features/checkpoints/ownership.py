@@ -100,8 +100,11 @@ def changed_after(moment: int, top: Path, changes: Sequence[Change]) -> set[str]
 
     late = {change.path for change in changes if change.after and is_late(change.path)}
     explained = {path.rpartition("/")[0] for path in late}
+    arrived = {change.after for change in changes if change.path in late and not change.before}
     for change in changes:
-        if not change.after:
+        if not change.after and change.before in arrived and change.before and not change.before.is_folder:
+            late.add(change.path)  # it was renamed
+        elif not change.after:
             folder = next(each for each in reversed(["", *parents(change.path)]) if not each or is_folder(top, each))
             late.update([change.path] if folder not in explained and is_late(folder) else ())
     return late

@@ -90,6 +90,8 @@ class Checkpoints(Plugin):
             self._advance(len(self._run.transcript.entries) + 1)
         began = await self._begin(run)
         try:
+            if began:
+                await self._guard_what_is_left_out(run)
             yield
         finally:
             await self._end(began)
@@ -261,13 +263,9 @@ class Checkpoints(Plugin):
             await self._run.remark_once(f"{error} Until then nothing more may change your files.")
         self.snapshots.tidy_soon()
 
-    async def _tell_what_is_left_out(self, call: Call) -> None:
-        workspace, since = call.run.workspace, self.number if self._first is None else self._first
-        if holds_home(workspace.folder):
-            await self._run.remark_once(
-                f"{workspace.folder} holds your home folder, which is too much for a snapshot. "
-                ":undo covers only the file tools' edits here."
-            )
+    async def _guard_what_is_left_out(self, run: Run) -> dict[Path, str]:
+        """The sandbox keeps it read-only."""
+        workspace, since = run.workspace, self.number if self._first is None else self._first
         allowed = [name for name in self._run.services.settings.sandbox.writable if "\0" not in name]
 
         def find(store: ShadowStore) -> dict[Path, str]:
@@ -276,7 +274,17 @@ class Checkpoints(Plugin):
             places = {workspace.folder / path: why for path, why in found.items()}
             return {place: why for place, why in places.items() if not any(map(place.is_relative_to, writable))}
 
-        workspace.uncovered = left_out = await self.snapshots.use("read the snapshots", find)
+        workspace.uncovered = await self.snapshots.use("read the snapshots", find)
+        return workspace.uncovered
+
+    async def _tell_what_is_left_out(self, call: Call) -> None:
+        workspace = call.run.workspace
+        if holds_home(workspace.folder):
+            await self._run.remark_once(
+                f"{workspace.folder} holds your home folder, which is too much for a snapshot. "
+                ":undo covers only the file tools' edits here."
+            )
+        left_out = await self._guard_what_is_left_out(call.run)
         if left_out and call.context.confinement:
             await self._run.remark_once(f"{_read_only(left_out, workspace.folder)}.")
         elif left_out:

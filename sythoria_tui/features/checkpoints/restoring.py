@@ -99,7 +99,7 @@ class Planner:
                 else:
                     conflicts[path] = why
             if is_unique and path in care.moved_in and path in plan.writes and (mine := look_for_file(top, path)):
-                spare = next(name for n in count(1) if not os.path.lexists(top / (name := f"{path}.kept-{n}")))
+                spare = _spare_name(top, path)
                 plan.writes[spare], plan.seen[spare] = Merged(mine.path, stat.S_IMODE(mine.mode), mine), ""
             if _add_folder(plan, path, chain):
                 made.append(path)
@@ -108,7 +108,9 @@ class Planner:
         if conflicts := dict(plan.obstacles()) | _open_databases(plan) | conflicts:
             lines = few(f"{path}: {why}" for path, why in conflicts.items())
             raise Conflicts("\n  ".join(["Nothing was changed, because of these files:", *lines]))
-        planned.changes += self._as_changes(plan, chains)
+        planned.changes += (
+            Change(planned.moves.get(each.path, each.path), *each.sides) for each in self._as_changes(plan, chains)
+        )
         planned.refills = {path: plan.writes.pop(path).source for path in in_use if path in plan.writes}
         vacated = {folder for path in planned.moves for folder in parents(path)}.intersection(made) - plan.emptied
         planned.changes += (Change(folder, chains[folder][-1].after, None) for folder in sorted(vacated))
@@ -210,7 +212,10 @@ def _without_unheld(planned: Planned, chains: Chains) -> Chains:
         if origin != path and not os.path.lexists(top / origin):
             planned.moves[path] = origin
             planned.changes += Change(path, last, None), Change(origin, None, last)
-            if first and not first.why:
+            if first and first.blob:  # it was overwritten, and waits under another name until its own is free
+                spare = _spare_name(top, path)
+                rest[spare], planned.moves[spare] = [Change(spare, first, None)], path
+            elif first and not first.why:
                 planned.stays[path] = "had been overwritten by a moved file, and is missing now"
         elif first and first.blob and why == "large" and is_as_left and len(chain) == 1:
             rest[path] = chain  # the undo stores the large version, for a redo
@@ -223,6 +228,10 @@ def _without_unheld(planned: Planned, chains: Chains) -> Chains:
     for origin in planned.moves.values():
         planned.stays.pop(origin, None)
     return rest
+
+
+def _spare_name(top: Path, path: str) -> str:
+    return next(name for n in count(1) if not os.path.lexists(top / (name := f"{path}.kept-{n}")))
 
 
 def _looks(path: Path) -> tuple[int, ...] | None:

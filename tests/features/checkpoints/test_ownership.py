@@ -47,6 +47,17 @@ def test_a_killed_command_owns_what_changed_until_the_kill(user, later):
     assert user.files() == expected and keeper.changed(late=True) == sorted(later)
 
 
+def test_a_rename_after_a_kill_is_the_users(user):
+    keeper = Keeper(user.root)
+    keeper.begin()
+    user.write({"made": "x"})
+    keeper.store.close()
+    tick()
+    (user.root / "notes.txt").rename(user.root / "renamed.txt")
+    Keeper(user.root).undo()
+    assert user.files() == {"renamed.txt": LINES}
+
+
 def test_what_changed_after_a_full_disk_ended_the_turn_is_not_the_turns(user, keeper):
     began = keeper.begin()
     user.write({"notes.txt": random.Random(0).randbytes(400_000)})

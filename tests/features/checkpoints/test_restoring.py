@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from sythoria_tui.features.checkpoints import all_stores
+from sythoria_tui.features.checkpoints import all_stores, coverage
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from tests.support.repositories import LINES, Checkout, edited
 from tests.support.snapshots import Keeper
@@ -275,6 +275,16 @@ def test_a_file_on_another_volume_inside_the_project_comes_back(user, keeper, mo
     monkeypatch.setattr(os, "replace", replace)
     keeper.undo()
     assert user.everything() == before
+
+
+def test_a_file_comes_back_that_a_large_one_was_moved_over(user, keeper, monkeypatch):
+    monkeypatch.setattr(coverage, "MOST_DATA", 100_000)
+    user.write({"dump.bin": (large := "x" * 200_000)})
+    before = user.everything()
+    keeper.run("mv dump.bin notes.txt")
+    assert not keeper.undo() and user.everything() == before
+    keeper.redo()
+    assert large in user.files().values()
 
 
 def test_a_database_is_not_put_back_under_the_users_later_rows(user, keeper):

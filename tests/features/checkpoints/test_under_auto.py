@@ -40,13 +40,25 @@ async def test_a_folder_that_the_user_names_as_writable_may_change(project, serv
     assert "scans/0.tif" not in user.files()
 
 
+async def test_the_hooks_of_the_users_commit_cannot_change_large_data_either(project, server, user):
+    user.git("config", "user.name", "Test")
+    user.git("config", "user.email", "test@example.com")
+    user.write({".git/hooks/pre-commit": "#!/bin/sh\nrm -r scans; touch ran\n"})
+    (project / ".git/hooks/pre-commit").chmod(0o755)
+    server.respond = script(calls("write_file", path="new.py", content=""))
+    async with chatting(project, server.settings(auto=True)) as chat:
+        await chat.send("Go.")
+        await chat.send(":commit Add it")
+    assert {"ran", "scans/0.tif"} <= user.files().keys()
+
+
 async def test_a_file_that_was_moved_in_from_a_writable_folder_outlives_the_undo(project, home, server, user):
     (home / "inbox").mkdir()
     (home / "inbox/rows.csv").write_text("the only copy")
     server.respond = script(shell("mv ~/inbox/rows.csv ."))
     async with chatting(project, server.settings(auto=True, sandbox=SandboxSettings(writable=("~/inbox",)))) as chat:
         await chat.send("Go.")
-        assert "only copy" in await chat.send(":undo")
+        await chat.send(":undo")
     assert user.read("rows.csv") == "the only copy"
 
 

@@ -240,6 +240,16 @@ async def test_a_command_that_a_service_carries_out_starts_in_the_worktrees_own_
     assert (await agent.run("true && docker compose up")).startswith(f"{agent.worktree.folder}\n[This ran in the")
 
 
+async def test_a_container_that_a_script_starts_gets_the_worktrees_files(user, home, monkeypatch):
+    Checkout(home).write({"bin/docker": '#!/bin/sh\nprintf "%s\\n" "$(pwd -P)" "$@" "$CODE"\n'})
+    (home / "bin/docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    user.write({"test.sh": 'cd src; CODE=$PWD docker -v "$PWD:/app" "-v$PWD:/b"\n'})
+    agent = await agent_for(user)
+    source = agent.worktree.folder / "src"
+    assert (await agent.run("sh test.sh")).startswith(f"{source}\n-v\n{source}:/app\n-v{source}:/b\n{source}\n")
+
+
 async def test_the_prompt_names_the_projects_path_its_environment_and_the_bounds(user, server):
     user.write({"node_modules/.bin/tool": "#!/bin/sh\necho 4242\n"})
     shutil.copymode(sys.executable, user.root / "node_modules/.bin/tool")
