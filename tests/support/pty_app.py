@@ -2,13 +2,15 @@
 
 import os
 import select
+import signal
 import subprocess
 import sys
 import termios
 import threading
 import time
+from contextlib import suppress
 
-from tests.support.jobs import end_jobs
+from tests.support.jobs import end_jobs, processes
 
 
 class PtyApp:
@@ -19,6 +21,7 @@ class PtyApp:
         streams = {"stdin": self.inner, "stdout": self.inner, "stderr": self.inner}
         environment = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         environment |= {"TERM": "xterm-256color", "SYTHORIA_DISCOVERY": "off"} | variables
+        self._home = variables.get("HOME")
         command = [sys.executable, "-m", "sythoria_tui", *flags]
         self.process = subprocess.Popen(command, cwd=project, env=environment, start_new_session=True, **streams)
         self._drawn = threading.Condition()
@@ -32,6 +35,9 @@ class PtyApp:
         self.process.kill()
         self.wait()
         end_jobs()
+        for pid in processes(self._home) if self._home else ():  # with a home of its own, its jobs are listed there
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
         os.close(self.outer)
         os.close(self.inner)
 

@@ -34,7 +34,7 @@ def planned(team: Team, wanted: Sequence[Wanted]) -> Team:
     titles = [_title(each.title) for each in wanted]
     if twice := [title for title, times in Counter(titles).items() if times > 1]:
         raise UsageError(f"Two items have the title {twice[0]!r}.")
-    new = [(title, each) for title, each in zip(titles, wanted, strict=True) if not _has_landed(team, title, each)]
+    new = [(title, each) for title, each in zip(titles, wanted, strict=True) if not has_landed(team, title, each)]
     for title, _ in new:
         if not any(item.text == title for item in board.open_items(team)):
             team = board.added(team, title)
@@ -139,7 +139,7 @@ def checked(check: str) -> str:
     return check.strip()
 
 
-def _has_landed(team: Team, title: str, wanted: Wanted) -> bool:
+def has_landed(team: Team, title: str, wanted: Wanted) -> bool:
     builds = (item.build for item in team.items if item.text == title and item.build)
     return any(build.phase == "landed" and build.prompt == wanted.prompt.strip() for build in builds)
 

@@ -151,7 +151,7 @@ class Builds(Plugin):
                 await self._recover(earlier)
             preview = planning.planned(self._teams.by_id[earlier.id] if earlier else Team(id="", name=""), wanted)
             if not (names := planning.waiting(preview)):
-                raise UsageError("There is no item to build.")
+                raise UsageError("These items have landed already." if wanted else "There is no item to build.")
             _refuse_beyond_rights(spec, [board.find(preview, name) for name in names])
             self._chat.tree.admit_starts(min(len(names), run.services.settings.builders))
             team = await self._put_on_board(earlier, wanted)
@@ -176,7 +176,8 @@ class Builds(Plugin):
         after = {one_line(name, 200) for each in wanted for name in each.after or ()} - titles
         for team in reversed(self._teams.by_id.values()):
             is_named = any(item.text in after or (item.text in titles and item.state != "done") for item in team.items)
-            if not team.draft and (is_named or (not wanted and planning.waiting(team))):
+            is_repeated = any(planning.has_landed(team, one_line(each.title, 200), each) for each in wanted)
+            if not team.draft and (is_named or is_repeated or (not wanted and planning.waiting(team))):
                 return team
         return next((self._teams.by_id[team] for team in reversed(self._of_turn)), None)
 

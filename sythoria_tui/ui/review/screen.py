@@ -253,6 +253,8 @@ class ReviewScreen(Page):
     def _why_nothing(self) -> str:
         if self._taken_back:
             return "Everything is taken back."
+        if self._subject.kind == "item":
+            return "This item has no changes to show."
         if self._subject.kind == "worktree" or (self._changes and self._changes.in_worktree):
             return "Nothing is pending. With :worktree on, edits wait here."
         if self._subject.kind == "turn":

@@ -133,7 +133,7 @@ async def test_what_a_failed_check_wrote_is_no_conflict_and_bytecode_does_not_la
 
 async def test_a_call_that_is_repeated_after_a_stop_goes_on_and_lands_nothing_twice(user, project, server):
     plan, add = build(item("a"), item("b", after=["a"])), shell("echo more >> notes.txt")
-    server.respond = crew(chat=[plan, plan], a=[add, "Done.", add], b=[write("half.txt"), stalls()])
+    server.respond = crew(chat=[plan, plan, "Done.", plan], a=[add, "Done.", add], b=[write("half.txt"), stalls()])
     async with chatting(project, server.settings(yes=True)) as chat:
         await chat.session.submit("Go")
         await until(lambda: len(asked(server, "b")) == 2)
@@ -143,6 +143,8 @@ async def test_a_call_that_is_repeated_after_a_stop_goes_on_and_lands_nothing_tw
         await chat.session.wait()
         await chat.send("Go on")
         assert "1 of 2 items landed" in asked(server, "chat")[1].text and ending(chat) == ("done", None)
+        await chat.send("Once more")
+        assert "have landed already" in server.requests[-1].last
     assert (user.read("notes.txt"), user.read("half.txt")) == (LINES + "more\n", "x")
 
 
