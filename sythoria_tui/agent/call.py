@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct
 
 from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.consent import ConsentRequest
@@ -27,8 +28,7 @@ class Delivery(ToolOutput, frozen=True):
     delivers: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class CallReporter:
+class CallReporter(Struct, frozen=True):
     """Tells clients the states of one call, which need not have parsed."""
 
     run: Run

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.agent.confining import Confining
@@ -46,8 +46,7 @@ def next_record(source: Conversation, keeps_goal: bool = False) -> Conversation:
     return replace(record, goal=source.goal, allows_test_changes=source.allows_test_changes) if keeps_goal else record
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(Struct, frozen=True):
     """A message that waits for the model's next step."""
 
     text: str
@@ -63,8 +62,7 @@ class Choices(Protocol):
     def current(self) -> ModelChoice: ...
 
 
-@dataclass(frozen=True)
-class Outfit:
+class Outfit(Struct, frozen=True):
     """What a session gives each of its conversations."""
 
     services: Services

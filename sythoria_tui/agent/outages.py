@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import Transient
@@ -46,8 +47,7 @@ class Outages:
         return self._health[id(provider), model]
 
 
-@dataclass(frozen=True)
-class _Retried:
+class _Retried(Struct, frozen=True):
     outages: Outages
     provider: Provider
     patience: Callable[[], float]

@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.context.image_store import image_data
@@ -20,8 +20,7 @@ def for_run(model: ReadyModel, store: Store, root: str, remark_once: Callable[[s
     return replace(model, provider=_Outgoing(model, store, root, remark_once))
 
 
-@dataclass(frozen=True)
-class _Outgoing:
+class _Outgoing(Struct, frozen=True):
     model: ReadyModel
     store: Store
     root: str

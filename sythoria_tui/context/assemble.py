@@ -1,8 +1,9 @@
 """The request for a view and a budget. Nothing here changes its input or does I/O."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from sythoria_tui.context.budget import SMALLEST_TURN, Budget
 from sythoria_tui.context.draft import Draft, with_slack
@@ -33,8 +34,7 @@ _AMPLE_DIGEST = 2000  # tokens; output that cannot be sent whole gains little fr
 _WORTH_A_SUMMARY = 100  # tokens
 
 
-@dataclass(frozen=True)
-class Assembly:
+class Assembly(Struct, frozen=True):
     view: View  # with the rewrites applied
     rewrites: tuple[Clip | Cut, ...]  # to be stored, so that the next request extends this one
     tokens: int

@@ -1,8 +1,8 @@
 """How a model's window is shared out. All figures are in the provider's tokens."""
 
 import math
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.context.tokens import Size, measure
@@ -21,8 +21,7 @@ class WindowTooSmall(SythoriaError):
     pass
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     window: Window
     has_tools: bool
     configured_output: int | None = None

@@ -3,12 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
-import msgspec
+from msgspec.structs import replace
 
 from sythoria_tui.context import corrections, edits
 from sythoria_tui.context.archive import archive_name, write_archive
@@ -106,7 +105,7 @@ class ContextEngine:
             assembly = await self._assemble(budget)
         except WindowTooSmall:
             # With no request there is no new usage, so a ratio that was too high would stay for good.
-            await self._correct(msgspec.structs.replace(self._known(model), ratio=1.0))
+            await self._correct(replace(self._known(model), ratio=1.0))
             raise
         if assembly.rewrites and (crowded := edits.crowded_out(assembly.view)):
             await self._run.remark_once(crowded)
@@ -226,7 +225,7 @@ class ContextEngine:
 
     async def _correct(self, correction: Correction) -> None:
         if correction != self._transcript.view.corrections.get(correction.model, Correction(model=correction.model)):
-            await self._transcript.append(msgspec.structs.replace(correction, at=0))
+            await self._transcript.append(replace(correction, at=0))
 
     async def _store(self, assembly: Assembly, *edit: Dropped | Kept) -> None:
         await self._transcript.append(*edit, *assembly.rewrites)
@@ -315,9 +314,7 @@ class ContextEngine:
         job = SummaryJob(view, end, budget, reader, focus, self._transcript.record.id, short_enough)
 
         async def lowered(window: int) -> None:
-            await self._correct(
-                msgspec.structs.replace(self._known(model), window=window, instead_of=model.window.tokens)
-            )
+            await self._correct(replace(self._known(model), window=window, instead_of=model.window.tokens))
 
         return await write_summary(job, Writer(self._run.summary_model, self._run.spend, lowered), insist)
 

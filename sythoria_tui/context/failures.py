@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from sythoria_tui.context.shorten import at_a_word
 from sythoria_tui.domain.text import one_line, printable
@@ -87,8 +88,7 @@ class _Line(NamedTuple):
     under: int | None  # the place of the verdict or heading that it belongs to
 
 
-@dataclass(frozen=True)
-class Failures:
+class Failures(Struct, frozen=True):
     lines: list[str]
     ranked: list[int]  # places in `lines`, the most telling first
     verdicts: frozenset[int]  # one for each failure

@@ -1,7 +1,8 @@
 """The summary turn: what stands in a request for the messages that were taken out."""
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sythoria_tui.context.draft import QUOTE_FRAMING, Draft
 from sythoria_tui.context.shorten import fair_share, recall_advice, shortened
@@ -19,15 +20,13 @@ _SUMMARY_TITLE = "Summary of the earlier messages. It is older than the steps th
 _LIVE_WORK_TITLE = "Work in hand when this was written:"
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     text: str
     first: int
     after: int  # it covers the messages from `first` up to this one
 
 
-@dataclass(frozen=True)
-class Materials:
+class Materials(Struct, frozen=True):
     """What a summary turn needs from outside the transcript."""
 
     summary: Summary | None = None
@@ -37,8 +36,7 @@ class Materials:
     date: str = ""  # of the files' copies
 
 
-@dataclass(frozen=True)
-class HeadWriter:
+class HeadWriter(Struct, frozen=True):
     draft: Draft
     materials: Materials
     brief: bool = False  # with compaction off: a note, pins, live work and any earlier summary

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sythoria_tui.context.shorten import at_a_word
 from sythoria_tui.domain.text import counted
@@ -13,8 +14,7 @@ _WIDTH = 160
 _PLACES = 4
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(Struct, frozen=True):
     name: str
     rows: list[tuple[int, int, str]]  # each one's number, its distance from a hit, and itself
     hits: list[str]

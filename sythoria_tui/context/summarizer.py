@@ -4,7 +4,9 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sythoria_tui.context.head import Summary
 from sythoria_tui.context.shorten import largest
@@ -35,8 +37,7 @@ class SummaryRejected(ProviderError):
     pass
 
 
-@dataclass(frozen=True)
-class Writer:
+class Writer(Struct, frozen=True):
     model: Callable[[], Awaitable[ReadyModel]]  # asked before each request, which it may refuse
     spent: Callable[[Usage], None]
     lowered: Callable[[int], Awaitable[None]]  # hears of a window smaller than believed

@@ -1,6 +1,6 @@
 """The request for a summary, within the window of the model that writes it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sythoria_tui.context.budget import SMALLEST_TURN, Budget
 from sythoria_tui.context.draft import Draft
@@ -25,8 +25,7 @@ _FEWEST_WORDS, _MOST_WORDS = 15, 1200
 _SMALLEST_MESSAGE = 40
 
 
-@dataclass(frozen=True)
-class SummaryJob:
+class SummaryJob(Struct, frozen=True):
     view: View
     end: int  # the messages before this one are summarized
     budget: Budget  # of the model that writes it

@@ -1,8 +1,9 @@
 """What a command is, and what it may ask of the session."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
+
+from msgspec import Struct
 
 from sythoria_tui.agent.chat import Chat, Typed
 from sythoria_tui.agent.plugin import Plugin
@@ -57,8 +58,7 @@ class BadForm(UsageError):
     """The command's right form is added to the message."""
 
 
-@dataclass(frozen=True)
-class Command(Generic[H]):
+class Command(Struct, Generic[H], frozen=True):
     name: str  # one word or two
     arguments: str  # as help shows them; all in brackets where none is needed
     summary: str

@@ -9,9 +9,10 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from sythoria_tui.domain.confinement import Launch
 from sythoria_tui.domain.errors import ToolError
@@ -127,8 +128,7 @@ def is_shown_to(command: str, root: Path) -> bool:
     return layers_of(root) is not None and not _OUTSIDERS.search(command)
 
 
-@dataclass(frozen=True)
-class Unconfined:
+class Unconfined(Struct, frozen=True):
     """How a worktree's command is started outside the sandbox."""
 
     root: Path

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sythoria_tui.agent.chat import Typed
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     text: str  # the command as it can be typed again; empty for work that nobody asked for in words
     run: Callable[[], Awaitable[None]]
     is_chore: bool = False  # nobody waits for it, so it keeps no process alive

@@ -3,8 +3,9 @@
 import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sythoria_tui.features.checkpoints.contents import NotCovered
 from sythoria_tui.features.checkpoints.history import Chains, changes_of
@@ -29,8 +30,7 @@ class Content(NamedTuple):
 Versions = dict[str, list[tuple[Content | None, Content | None]]]
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     path: str
     before: Content | None
     after: Content | None

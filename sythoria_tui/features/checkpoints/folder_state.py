@@ -92,8 +92,7 @@ def packs_in(base: Path) -> list[str]:
     return next((line.packs for line in journal.read(base, _Line)), [])
 
 
-@dataclass(frozen=True)
-class News:
+class News(Struct, frozen=True):
     """What a snapshot found changed."""
 
     changes: list[Change]

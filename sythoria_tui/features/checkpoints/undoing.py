@@ -1,9 +1,10 @@
 """Undo, redo and diff for one conversation, and what the user is told of them."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
+
+from msgspec import Struct
 
 from sythoria_tui.domain.card import FileLines
 from sythoria_tui.domain.entries import Changed, Entry
@@ -30,8 +31,7 @@ _GONE = (
 )
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     amount: str  # such as "3 files"
     listing: str
     outcome: Outcome

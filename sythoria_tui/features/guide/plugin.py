@@ -8,9 +8,9 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sythoria_tui.agent.answer import Asked, ask
@@ -72,8 +72,7 @@ class Guide(Plugin):
         return await guidance.step()
 
 
-@dataclass(frozen=True)
-class _WithoutTools:
+class _WithoutTools(Struct, frozen=True):
     preambles: Preambles
 
     async def next_for(self, run: Run, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:

@@ -2,7 +2,8 @@
 
 import stat
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sythoria_tui.features.checkpoints import comparing
 from sythoria_tui.features.checkpoints.comparing import Content, Pair

@@ -3,8 +3,9 @@
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sythoria_tui.features.worktrees import snapshot
 from sythoria_tui.features.worktrees.ignored import Ignored
@@ -16,8 +17,7 @@ from sythoria_tui.workspace.git.runner import Git
 from sythoria_tui.workspace.merging.versions import look_for_file
 
 
-@dataclass(frozen=True)
-class Pending:
+class Pending(Struct, frozen=True):
     present: set[str]
     removed: set[str]
     repositories: set[str]  # submodules and nested repositories, whose changes cannot be applied

@@ -1,7 +1,8 @@
 """Finding the user's repository, and whether it is in a state to work with."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sythoria_tui.workspace.git.runner import Git, GitFailed
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
@@ -16,8 +17,7 @@ _UNFINISHED = {
 }
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(Struct, frozen=True):
     top: Path
     git_dir: Path
     common_dir: Path  # differs from git_dir where the user's checkout is itself a worktree

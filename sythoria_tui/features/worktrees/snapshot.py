@@ -4,8 +4,9 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sythoria_tui.features.worktrees.repository import Repository
 from sythoria_tui.folders import data_folder
@@ -16,8 +17,7 @@ from sythoria_tui.workspace.merging.jobs import WorkspaceError
 _MOST_UNCOMMITTED = 1 << 30
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     tree: str
     submodules: list[str]
     ignored: list[str]  # an ignored folder stands for its contents

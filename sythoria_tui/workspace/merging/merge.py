@@ -9,8 +9,9 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sythoria_tui.workspace.editing import line_endings
 from sythoria_tui.workspace.editing.diff import changes, lines_of
@@ -28,8 +29,7 @@ class Conflict(Exception):
         self.since = since  # the same, where a change is being taken back
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(Struct, frozen=True):
     source: Path  # a file or a link that has the content
     mode: int  # the permissions
     like: Version  # whose owner it gets

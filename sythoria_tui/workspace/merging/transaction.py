@@ -11,7 +11,6 @@ import shutil
 import stat
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
@@ -35,8 +34,7 @@ class Step(Struct, frozen=True):
     new_mode: int | None = None
 
 
-@dataclass(frozen=True)
-class Transaction:
+class Transaction(Struct, frozen=True):
     top: Path
     name: str
     record: Callable[[tuple[Step, ...] | None], object]  # durably: these steps may be under way, or with None, none is
