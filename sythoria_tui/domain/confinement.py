@@ -20,6 +20,7 @@ class Launch(NamedTuple):
     environment: Mapping[str, str]
     descriptors: Sequence[int] = ()  # open files that the program inherits
     proxy: Mapping[str, str] = {}  # the variables that take the place of the user's own proxy, in a sandbox
+    stopping: Callable[[], object] = tuple  # called just before it is stopped
 
 
 class Loopback(Protocol):

@@ -90,8 +90,6 @@ class Sandbox:
 
     def close(self) -> None:
         with self._lock:
-            for watch in self._watches:  # once they have been stopped, nothing tells what they wrote
-                watch.writes.sample()
             if self._parts:
                 self._parts.sockets.close()
                 if self._parts.caches:
@@ -157,7 +155,7 @@ class Sandbox:
             (arguments, seccomp, info, *parts.sockets.descriptors),
         )
         wrapped = namespace.entered(wrapped, Path("/")) if namespace else wrapped
-        return wrapped._replace(program=[*parts.entering(), *wrapped.program])
+        return wrapped._replace(program=[*parts.entering(), *wrapped.program], stopping=watch.writes.sample)
 
     def _mounted(
         self, bounds: Bounds, place: Place, parts: _Parts, stack: ExitStack

@@ -37,6 +37,7 @@ class Process:
     def __init__(self, launch: Launch) -> None:
         program, folder, environment, descriptors, *_ = launch
         windows = sys.platform == "win32"
+        self._stopping = launch.stopping
         self._report, report = os.pipe()
         with ExitStack() as unless_started:
             unless_started.callback(os.close, self._report)
@@ -65,6 +66,7 @@ class Process:
         return Ending(int(said[0]), said[1] == b"1") if said else Ending(code)
 
     def stop(self) -> None:
+        self._stopping()
         if sys.platform == "win32":
             import psutil
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -31,7 +32,7 @@ class Writes:
         return not is_quiet
 
     def was_quiet(self, start: int, end: int) -> bool:
-        return any(first < start and end < last for first, last in self._quiet.items())
+        return any(first < start and end < last for first, last in list(self._quiet.items()))
 
     def cannot_have_made(self, path: Path) -> bool:
         """Making an empty file or a link counts as no write, so only a file with content tells."""
@@ -45,7 +46,7 @@ class Writes:
             if first := re.search(rb'"child-pid": (\d+)', os.pread(self._info, 4096, 0)):
                 processes = Path(f"/proc/{int(first[1])}/root/proc")
                 if processes.stat().st_dev != os.stat("/proc").st_dev:  # else it is still being set up
-                    counts = [_count(each, _counter(self._root)) for each in processes.glob("[0-9]*/io")]
+                    counts = [*_counts(processes, _counter(self._root))]
                     return sum(counts) if counts else None
         return None
 
@@ -59,6 +60,12 @@ def _counter(root: Path) -> bytes:
         nameless.write(b"x")
         return _TO_DISK if _count(own, _TO_DISK) > before else _ANYWHERE
     return _ANYWHERE
+
+
+def _counts(processes: Path, name: bytes) -> Iterator[int]:
+    for process in filter(str.isdecimal, os.listdir(processes)):
+        with suppress(OSError):  # it has just ended
+            yield _count(processes / process / "io", name)
 
 
 def _count(file: Path, name: bytes) -> int:

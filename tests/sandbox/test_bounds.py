@@ -144,6 +144,18 @@ async def test_a_server_leaves_no_git_hook_after_its_turn_and_the_users_stays(pr
     assert "no new its/.git/hooks/pre-commit" in server.result().text
 
 
+async def test_the_users_hook_stays_when_a_server_is_stopped_just_after_it(project, inside):
+    server = await start_command("touch up; sleep 300", context := inside())
+    await until((project / "up").exists)
+    context.confinement.sandbox.share_the_folder()
+    await asyncio.sleep(0.02)
+    git(project, "init", "-q", "mine")
+    mine = put(project / "mine/.git/hooks/pre-commit", "x")
+    await asyncio.sleep(0.02)
+    await server.stop()
+    assert mine.exists()
+
+
 async def test_protected_files_are_hidden_anywhere_in_the_repository(project, inside):
     for name in ("apps/billing/deploy/prod.env", "apps/billing/.npmrc"):
         put(project / name, "made-up")

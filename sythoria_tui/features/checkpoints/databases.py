@@ -9,7 +9,6 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -43,16 +42,18 @@ def is_open(database: Path) -> bool:
     return False
 
 
-def empty_logs(databases: Iterable[Path]) -> bool:
-    """Of those that are open. It changes no row, and SQLite does the same whenever it likes. Says whether any was."""
-    has_tried = False
-    for database in databases:
-        with suppress(OSError, sqlite3.Error):  # the log is then stored as any file is
-            if os.path.getsize(f"{database}-wal") and is_open(database):
-                has_tried = True
-                with closing(_connect(database, "mode=rw", timeout=0.25)) as connection:
-                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    return has_tried
+def empty_log(database: Path, if_closed_too: bool = False) -> bool:
+    """It changes no row, and SQLite does the same whenever it likes. Says whether there was anything to do.
+
+    One that seems closed may be open in a virtual machine, whose locks do not reach us, and must then be left alone.
+    """
+    is_wanted = False
+    with suppress(OSError, sqlite3.Error):  # the log is then stored as any file is
+        if os.path.getsize(f"{database}-wal") and (is_database if if_closed_too else is_open)(database):
+            is_wanted = True
+            with closing(_connect(database, "mode=rw", timeout=0.25)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return is_wanted
 
 
 def refill(database: Path, source: Path) -> None:
@@ -68,7 +69,7 @@ def refill(database: Path, source: Path) -> None:
             old.backup(live, progress=give_up_in_time, sleep=0.05)
     except sqlite3.Error as error:
         raise OSError(errno.EBUSY, f"another program has the database open, and {error}", str(database)) from error
-    empty_logs([database])
+    empty_log(database)
 
 
 def are_alike(one: Path, other: Path) -> bool:

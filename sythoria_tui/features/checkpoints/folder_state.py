@@ -6,6 +6,7 @@ packs it shares by hard links, or else from a draft that was read while the mode
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,10 +18,11 @@ from msgspec import Struct
 
 from sythoria_tui.features.checkpoints import coverage, journal
 from sythoria_tui.features.checkpoints.contents import Contents, NotCovered
-from sythoria_tui.features.checkpoints.databases import empty_logs
+from sythoria_tui.features.checkpoints.databases import empty_log
 from sythoria_tui.features.checkpoints.journal import Change
 from sythoria_tui.features.checkpoints.objects import LARGEST_PACKED, Objects, Pack, Put, is_plain
 from sythoria_tui.features.checkpoints.survey import Findings, Seen, Survey, settled
+from sythoria_tui.workspace.files.layers import layers_of
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.files.times import file_time
 from sythoria_tui.workspace.files.whole import digest
@@ -103,6 +105,7 @@ class News(Struct, frozen=True):
 class FolderState:
     def __init__(self, root: Path, home: Path, objects: Objects, contents: Contents) -> None:
         self.survey = Survey()
+        self._emptied: set[str] = set()  # the logs of databases whose locks are known to reach us
         self.looked = 0  # when the last snapshot began
         self._root, self._home, self._objects, self._contents = root, home, objects, contents
         self._file, self._base = home / f"listing-{key_of(root)}", home / f"base-{key_of(root)}"
@@ -123,7 +126,7 @@ class FolderState:
         if record:  # the command has run, so it is too late to refuse it, and its undo must still find room
             room = min(room, max(shutil.disk_usage(self._home).free // 2, 1 << 20))
         found = self.survey.look(scanner, room, began if record else None)
-        if empty_logs(self._root / path.removesuffix("-wal") for path in found.unread if path.endswith("-wal")):
+        if [path for path in found.unread if path.endswith("-wal") and self._empty_log(path, record is not None)]:
             found = self.survey.look(scanner, room, began if record else None)
         is_first = not self._file.exists()
         if not draft or not is_first or draft.keys != self._contents.keys.keys():
@@ -142,6 +145,16 @@ class FolderState:
         self.looked = now
         if not record:
             self.survey.weighed()
+
+    def _empty_log(self, log: str, after_command: bool) -> bool:
+        """A killed program leaves its rows there, and the next to open the database would make them the user's."""
+        is_new = after_command and sys.platform == "linux" and not self.survey.seen(log)
+        if layers_of(self._root) or not empty_log(
+            self._root / log.removesuffix("-wal"), is_new or log in self._emptied
+        ):
+            return False  # an overlay has locks of its own
+        self._emptied.add(log)
+        return True
 
     def _store(self, found: Findings, draft: Draft, is_first: bool) -> dict[str, Seen | None]:
         survey, objects = self.survey, self._objects

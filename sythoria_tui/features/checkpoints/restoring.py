@@ -129,7 +129,7 @@ class Planner:
                 path in chains and not chains[path][0].before
             ):
                 continue
-            databases.empty_logs([top / path])
+            databases.empty_log(top / path)
             has_rows = any(held and held.blob != empty for change in chains.get(log, ()) for held in change.sides)
             has_rows |= os.path.isfile(top / log) and os.path.getsize(top / log) > 0
             idle.update(() if has_rows else (log, index))

@@ -236,7 +236,10 @@ class Brought:
     def _store(self) -> Path:
         return data_folder() / "set-aside" / self.record.name
 
-    def keep_apart(self) -> None:
+    def prepare(self, plan: Plan) -> None:
+        """An apply that is taken back leaves new times on the user's files, which must not pass for their changes."""
+        replaced = (path for path in (*self.written, *plan.removals) if path not in self.beside and plan.seen.get(path))
+        note_stamps(self.record, "applied", Path(self.record.top), [*replaced])
         for path, source in self.apart.items():
             (self._store / path).parent.mkdir(parents=True, exist_ok=True)
             (self._store / path).unlink(missing_ok=True)

@@ -103,7 +103,7 @@ class Worktree:
 
                 if (staging := self._record.transaction.staging).exists():  # a kill left that of an earlier part
                     delete(staging)
-                brought.keep_apart()
+                brought.prepare(planned)
                 self._record.transaction.carry_out(planned, "apply the worktree", commit)
                 applied.append(self._shown(brought.shortened({*planned.writes, *planned.removals})))
                 self.remarks = brought.remarks()

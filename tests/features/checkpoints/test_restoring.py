@@ -255,6 +255,15 @@ def test_a_dropped_table_comes_back_after_its_server_has_ended(user, keeper, ser
         assert database.execute("select * from orders").fetchall() == [(1,)]
 
 
+def test_a_table_comes_back_that_a_killed_program_dropped(user, keeper, server):
+    server.stop()
+    keeper.run(sql("drop table orders").replace("sqlite3;", "os, sqlite3; kept =")[:-1] + '; os._exit(0)"')
+    subprocess.run(sql("select * from sqlite_master"), shell=True, cwd=user.root, check=True)
+    keeper.undo()
+    with closing(sqlite3.connect(user.root / "dev.db")) as database:
+        assert database.execute("select * from orders").fetchall() == [(1,)]
+
+
 def test_rows_that_a_server_added_since_stop_the_undo(keeper, server):
     keeper.run(sql("insert into orders values (2)"))
     server("insert into orders values (3)")

@@ -2,6 +2,7 @@ import pytest
 
 from sythoria_tui.domain.tools import FileChange
 from sythoria_tui.features.worktrees import beneath, creation, lifecycle
+from sythoria_tui.workspace.merging import transaction
 from tests.support.repositories import LINES, OWNER, edited
 
 
@@ -27,6 +28,20 @@ async def test_an_edit_after_a_command_brings_both(user, monkeypatch, followed):
     await worktree.apply()
     assert user.read("modules/a") == edited(5, 25)
     assert user.read("modules/b") == edited(1)
+
+
+async def test_an_apply_that_was_taken_back_does_not_count_as_the_users_change(user, monkeypatch):
+    def fails(*_):
+        raise OSError("the disk is full")
+
+    user.commit({".gitignore": "*.db\n"})
+    user.write({"dev.db": "old"})
+    worktree, agent = await user.branch_off()
+    agent.write({"dev.db": "new"})
+    with monkeypatch.context() as patch, pytest.raises(lifecycle.WorktreeError):
+        patch.setattr(transaction, "_move", fails)
+        await worktree.apply()
+    assert await worktree.apply() == ("dev.db",) and user.read("dev.db") == "new"
 
 
 async def test_it_knows_which_ignored_things_it_lacks(user, monkeypatch):
