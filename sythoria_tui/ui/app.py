@@ -199,8 +199,8 @@ class SythoriaApp(Host, inherit_bindings=False):
     async def _serve(self) -> None:
         if self._launch.message:
             self.link.held.insert(0, self._launch.message)
-        if self._launch.message or self._launch.start.resume:  # an answer will be shown, and the job is still loading
-            self.call_later(load_parser)
+        if self._launch.message or self._launch.start.resume:  # an answer will be shown
+            self.set_timer(0.015, lambda: self.link.client or load_parser())  # only while the job is still loading
         try:
             await self._open()
         except SythoriaError as error:
