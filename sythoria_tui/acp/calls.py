@@ -49,7 +49,7 @@ class _Open:
 class Calls:
     def __init__(self, send: Callable[[Update], None], folder: Callable[[], str]) -> None:
         self._send, self._folder = send, folder
-        self._open: dict[tuple[str, str], _Open] = {}  # by run and id
+        self._open: dict[tuple[str, str], _Open] = {}  # by agent and id
         self._replayed: dict[str, _Open] = {}
         self._uses: Counter[str] = Counter()
 

@@ -5,24 +5,24 @@ from acp import schema
 from sythoria_tui.acp.editor import Editor
 from sythoria_tui.acp.feed import Feed
 from sythoria_tui.domain import events
-from sythoria_tui.domain.records import RunState
+from sythoria_tui.domain.records import AgentState
 from sythoria_tui.domain.text import compact_number
 
 _ACTIVE = ("queued", "running")
-_STATUSES: dict[RunState, schema.ToolCallStatus] = {
+_STATUSES: dict[AgentState, schema.ToolCallStatus] = {
     "queued": "pending",
     "running": "in_progress",
     "done": "completed",
     "partial": "completed",
 }
-_STOP_REASONS: dict[RunState, str] = {"done": "end_turn", "partial": "max_turn_requests", "failed": "error"}
+_STOP_REASONS: dict[AgentState, str] = {"done": "end_turn", "partial": "max_turn_requests", "failed": "error"}
 
 
 class Children:
     def __init__(self, editor: Editor, chat: Feed) -> None:
         self._editor, self._chat = editor, chat
         self._feeds: dict[str, Feed] = {}
-        self._states: dict[str, RunState] = {}
+        self._states: dict[str, AgentState] = {}
 
     @property
     def feeds(self) -> list[Feed]:
@@ -31,7 +31,7 @@ class Children:
     def is_active(self, run: str) -> bool:
         return run in self._feeds and self._states[run] in _ACTIVE
 
-    def show(self, run: events.RunChanged) -> Feed | None:
+    def show(self, run: events.ChildChanged) -> Feed | None:
         """Returns the feed of the child's own session, if it has one."""
         before, self._states[run.id] = self._states.get(run.id), run.state
         if run.kind == "command" or not self._editor.shows_subagents:
@@ -60,7 +60,7 @@ class Children:
         elif isinstance(event, events.CallChanged) and (event.consent or self._chat.calls.shows(event)):
             self._chat.hear(event)  # of a child's own calls, the chat shows those that the user is asked about
 
-    def _show_as_call(self, run: events.RunChanged) -> None:
+    def _show_as_call(self, run: events.ChildChanged) -> None:
         status = _STATUSES.get(run.state, "failed")
         if run.kind == "command":
             self._chat.calls.progress(run.id, f"In the background: {run.title}", "execute", status)

@@ -21,7 +21,7 @@ from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.records import Shortfall
 from sythoria_tui.domain.text import command_words
 from sythoria_tui.protocol.client import Answering, Client, Disconnected
-from sythoria_tui.protocol.requests import Attach, Attend, Cancel, Open, RunSoFar, Submit, Wait
+from sythoria_tui.protocol.requests import Attach, Attend, Cancel, Open, Submit, TranscriptSoFar, Wait
 
 _STOP_REASONS: dict[Shortfall | None, schema.StopReason] = {
     None: "end_turn",
@@ -63,14 +63,14 @@ class Thread:
     async def start(self, replay: bool) -> None:
         await self.options.refresh()
         if replay:
-            self._feed.replay((await self.client.ask(RunSoFar())).entries)
-            for child in [event for event in self._early if isinstance(event, events.RunChanged)]:
+            self._feed.replay((await self.client.ask(TranscriptSoFar())).entries)
+            for child in [event for event in self._early if isinstance(event, events.ChildChanged)]:
                 if feed := self._children.show(child):
-                    feed.replay((await self.client.ask(RunSoFar(child.id))).entries)
+                    feed.replay((await self.client.ask(TranscriptSoFar(child.id))).entries)
         if self._early.append in (listeners := self.client.listeners):
             listeners[listeners.index(self._early.append)] = self._hear
         for event in self._early:
-            if not isinstance(event, events.RunChanged | events.Opened | events.Appended):
+            if not isinstance(event, events.ChildChanged | events.Opened | events.Appended):
                 self._hear(event)
         self._early.clear()
         self.options.announce(again=True)
@@ -157,7 +157,7 @@ class Thread:
                     prompt.result = event
             case events.Opened(conversation):
                 self._feed.say(f"This thread goes on as conversation {conversation}. To come back to it, load that.")
-            case events.RunChanged():
+            case events.ChildChanged():
                 self._children.show(event)
             case events.Delta() | events.Appended() | events.CallChanged() | events.Output() | events.Retry() if (
                 event.run

@@ -1,1 +1,1 @@
-"""The one loop, the tree of runs, their limits and consent."""
+"""The one loop, the tree of agents, their limits and consent."""

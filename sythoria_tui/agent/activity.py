@@ -1,4 +1,4 @@
-"""What a run is doing at this moment, which is in no transcript yet."""
+"""What an agent is doing at this moment, which is in no transcript yet."""
 
 from collections.abc import Callable
 

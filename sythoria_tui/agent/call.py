@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.domain.consent import ConsentRequest
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.events import CallChanged
@@ -23,7 +23,7 @@ class Unasked(Denied):
 
 
 class Delivery(ToolOutput, frozen=True):
-    """A result that carries posts from the run's inbox, so that they are not delivered again."""
+    """A result that carries posts from the agent's inbox, so that they are not delivered again."""
 
     delivers: tuple[int, ...] = ()
 
@@ -31,16 +31,16 @@ class Delivery(ToolOutput, frozen=True):
 class CallReporter(Struct, frozen=True):
     """Tells clients the states of one call, which need not have parsed."""
 
-    run: Run
+    agent: Agent
     id: str
     tool: str
     arguments: dict[str, Any]
 
     def report(self, state: CallState, result: str | None = None, consent: ConsentRequest | None = None) -> None:
-        self.run.services.emit(
+        self.agent.services.emit(
             CallChanged(
                 id=self.id,
-                run=self.run.channel,
+                run=self.agent.channel,
                 tool=self.tool,
                 arguments=self.arguments,
                 state=state,
@@ -65,8 +65,8 @@ class Call:
     output: ToolOutput | None = None  # once the tool has returned, or has been stopped with something to show
 
     @property
-    def run(self) -> Run:
-        return self.reporter.run
+    def agent(self) -> Agent:
+        return self.reporter.agent
 
     @property
     def needs_consent(self) -> bool:

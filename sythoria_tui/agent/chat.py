@@ -1,4 +1,4 @@
-"""One open conversation: its run, its children and its plug-ins."""
+"""One open conversation: its agent, its children and its plug-ins."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,12 +9,12 @@ from typing import Any, Protocol, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.confining import Confining
 from sythoria_tui.agent.consent import Consenting, Gate
 from sythoria_tui.agent.loop import Loop, deliver
 from sythoria_tui.agent.pipeline import abandon_open_calls
 from sythoria_tui.agent.preamble import Preambles
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.services import Services
 from sythoria_tui.agent.stages import Plugins, Stages
 from sythoria_tui.agent.toolbox import Toolbox
@@ -23,7 +23,7 @@ from sythoria_tui.context.prompt import PromptBuilder
 from sythoria_tui.domain.entries import AssistantMessage, Attachment, NoteToModel, UserMessage
 from sythoria_tui.domain.errors import StoreError
 from sythoria_tui.domain.model import ModelChoice
-from sythoria_tui.domain.records import Conversation, Mode, RunKind, RunSpec, new_id
+from sythoria_tui.domain.records import AgentKind, AgentSpec, Conversation, Mode, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
@@ -81,17 +81,17 @@ class Chat:
         self.selection, self.gate, self.plugins = outfit.selection, outfit.gate, Plugins()
         self.worktree = ""  # the folder that stands for the project, while it has one
         record = replace(records[0], state="interrupted") if records[0].state == "running" else records[0]
-        spec = RunSpec(model=self.selection.current, project=record.project)
-        self.run = Run(services, self.plugins, record, spec, None, stored)
-        self.id, self.transcript, self.engine = self.run.id, self.run.transcript, self.run.engine
+        spec = AgentSpec(model=self.selection.current, project=record.project)
+        self.agent = Agent(services, self.plugins, record, spec, None, stored)
+        self.id, self.transcript, self.engine = self.agent.id, self.agent.transcript, self.agent.engine
         self.toolbox = Toolbox(self.plugins, outfit.hosts_tools)
         preambles = Preambles(outfit.prompt, self.toolbox, lambda: self.gate.auto and self.confining.is_supported)
         self.loop = Loop(self.plugins, self.toolbox, preambles)
-        self.tree = Tree(self.run, self.loop, records[1:])
+        self.tree = Tree(self.agent, self.loop, records[1:])
         self.confining = Confining(services.workspaces)
         self._by_kind: dict[object, Stages] = {}
         self.plugins += [*map(self.plugin, outfit.plugins), Consenting(self.gate, self.confining), self.confining]
-        self.toolbox.check(self.run)
+        self.toolbox.check(self.agent)
 
     def plugin(self, kind: Callable[["Chat"], P]) -> P:
         if kind not in self._by_kind:
@@ -124,12 +124,12 @@ class Chat:
 
     @property
     def has_plan(self) -> bool:
-        return bool(self.last_answer) and "plan" in (self.selection.mode, self.run.spec.mode)
+        return bool(self.last_answer) and "plan" in (self.selection.mode, self.agent.spec.mode)
 
     @property
     def choices_changed(self) -> bool:
         """Whether the mode, model or folder is no longer that of the turn in progress."""
-        spec = self.run.spec
+        spec = self.agent.spec
         return self._spec(spec.tools) != spec or self.record.isolated != bool(spec.worktree)
 
     async def load(self) -> None:
@@ -146,26 +146,26 @@ class Chat:
             await self.transcript.append()
 
     def apply_choices(self) -> None:
-        """Between turns, points the run at the mode, model and folder that the user has chosen since."""
-        self.run.take_spec(self._spec(()))
+        """Between turns, points the agent at the mode, model and folder that the user has chosen since."""
+        self.agent.take_spec(self._spec(()))
 
     async def prepare_turn(self) -> None:
         self.transcript.update(state="running", had_auto=self.gate.auto)
         for plugin in self.plugins:
             await plugin.turn_begins()
-        tools = await self.toolbox.for_chat(self.run, self._spec(()))
-        self.run.take_spec(self._spec(tuple(tool.name for tool in tools)))
+        tools = await self.toolbox.for_chat(self.agent, self._spec(()))
+        self.agent.take_spec(self._spec(tuple(tool.name for tool in tools)))
         self.tree.allow_new_starts()
 
-    async def spec_for(self, kind: RunKind, title: str, may_write: bool = False) -> RunSpec:
+    async def spec_for(self, kind: AgentKind, title: str, may_write: bool = False) -> AgentSpec:
         """For a child that the user starts."""
-        tools = await self.toolbox.for_chat(self.run, self._spec(()))
+        tools = await self.toolbox.for_chat(self.agent, self._spec(()))
         return await self.tree.child_spec(self._spec(()), tools, kind, title, may_write)
 
     async def catch_up(self) -> None:
         """Commits what is owed to the model: results for calls that a crash cut off, and the inbox."""
-        await abandon_open_calls(self.run, "interrupted")
-        await deliver(self.run)
+        await abandon_open_calls(self.agent, "interrupted")
+        await deliver(self.agent)
 
     async def say(self, typed: Typed, pinned: bool = False) -> None:
         """Commits a message, after all that came before it."""
@@ -173,7 +173,7 @@ class Chat:
             await plugin.message_came(typed.text, typed.attachments)
         added = [text for plugin in self.plugins if (text := await plugin.vet_message(typed.text))]
         called = [text for plugin in self.plugins if (text := await plugin.user_says(typed.text))]
-        notes = [NoteToModel(text=self.run.clean(text), calls_up=text in called) for text in added + called]
+        notes = [NoteToModel(text=self.agent.clean(text), calls_up=text in called) for text in added + called]
         await uninterrupted(self._commit(typed, pinned, notes))
 
     async def opened(self) -> None:
@@ -202,20 +202,20 @@ class Chat:
             await self.services.store.unlock(self.id)
 
     async def _commit(self, typed: Typed, pinned: bool, notes: list[NoteToModel]) -> None:
-        run = self.run
-        attached = await attach(typed.text, run.tool_context())
+        agent = self.agent
+        attached = await attach(typed.text, agent.tool_context())
         named = {file.path for file in attached.attachments}
-        given = (replace(file, text=run.clean(file.text)) for file in typed.attachments if file.path not in named)
+        given = (replace(file, text=agent.clean(file.text)) for file in typed.attachments if file.path not in named)
         await self.catch_up()
         if not self.record.title:
             self.transcript.update(title=one_line(typed.text))
         message = UserMessage(text=typed.text, attachments=(*given, *attached.attachments), pinned=pinned)
         await self.transcript.append(message, *notes)
         for problem in attached.problems:
-            await run.remark(run.clean(problem))
+            await agent.remark(agent.clean(problem))
 
-    def _spec(self, tools: tuple[str, ...]) -> RunSpec:
-        return RunSpec(
+    def _spec(self, tools: tuple[str, ...]) -> AgentSpec:
+        return AgentSpec(
             model=self.selection.current,
             project=str(self.project),
             worktree=self.worktree,

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.stages import Stages
 from sythoria_tui.agent.workspace import Workspaces
 from sythoria_tui.domain.confinement import STEERING, Confinement
@@ -21,7 +21,7 @@ from sythoria_tui.workspace.files.paths import as_named, followed
 class Confining(Stages):
     def __init__(self, workspaces: Workspaces) -> None:
         self._workspaces = workspaces
-        self._given: defaultdict[str, list[Confinement]] = defaultdict(list)  # by run
+        self._given: defaultdict[str, list[Confinement]] = defaultdict(list)  # by agent
 
     @property
     def is_supported(self) -> bool:
@@ -30,41 +30,41 @@ class Confining(Stages):
     async def confine(self, call: Call) -> bool:
         """False where the sandbox cannot be used, and then the user has been told why."""
         if not call.context.confinement:
-            confinement, notices = await self.attempt(call.run, call.context)
+            confinement, notices = await self.attempt(call.agent, call.context)
             call.context = replace(call.context, confinement=confinement)
             for notice in notices:
-                await call.run.lineage()[-1].remark_once(notice)
+                await call.agent.lineage()[-1].remark_once(notice)
         return call.context.confinement is not None
 
-    async def attempt(self, run: Run, context: ToolContext) -> tuple[Confinement | None, list[str]]:
+    async def attempt(self, agent: Agent, context: ToolContext) -> tuple[Confinement | None, list[str]]:
         """With what the user should know of it."""
         from sythoria_tui.sandbox.bounds import Place
         from sythoria_tui.sandbox.survey import DenyRules
 
-        workspace, deny = run.workspace, DenyRules(context.denied, context.edit_denied, context.rule_roots)
+        workspace, deny = agent.workspace, DenyRules(context.denied, context.edit_denied, context.rule_roots)
         sandbox, scanner = workspace.need_sandbox(), workspace.scanner
         place = Place(context.root, context.checkout, context.readable, deny, scanner, lambda: workspace.uncovered)
         try:
             return await uninterrupted(asyncio.to_thread(sandbox.confinement, place)), sandbox.warnings
         except SythoriaError as error:
-            fate = "are refused" if run.services.settings.yes else "need consent"
+            fate = "are refused" if agent.services.settings.yes else "need consent"
             return None, [f"Commands {fate}, because the sandbox cannot be used: {error}"]
 
     async def starting(self, call: Call) -> None:
-        if not call.run.workspace.sandbox or call.tool.effect == "read":
+        if not call.agent.workspace.sandbox or call.tool.effect == "read":
             return
         if call.context.confinement:
-            self._given[call.run.record.id].append(call.context.confinement)
+            self._given[call.agent.record.id].append(call.context.confinement)
         elif call.scope.kind != "edits" or steers(call.scope.subject, call.context):
-            await self.share_the_folder(call.run)
+            await self.share_the_folder(call.agent)
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        if given := self._given.pop(run.record.id, None):  # its servers go on, and the user is back at work
-            await self.share_the_folder(run, given)
+    async def agent_ended(self, agent: Agent, report: str) -> None:
+        if given := self._given.pop(agent.record.id, None):  # its servers go on, and the user is back at work
+            await self.share_the_folder(agent, given)
 
-    async def share_the_folder(self, run: Run, only: Sequence[Confinement] | None = None) -> None:
+    async def share_the_folder(self, agent: Agent, only: Sequence[Confinement] | None = None) -> None:
         """Someone other than the running commands may now make a file that steers us, so it must be left alone."""
-        if sandbox := run.workspace.sandbox:
+        if sandbox := agent.workspace.sandbox:
             await asyncio.to_thread(sandbox.share_the_folder, only)
 
     async def closing(self) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call, Denied, Unasked
 from sythoria_tui.agent.confining import Confining, steers
 from sythoria_tui.agent.grants import StandingGrants, in_words
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.stages import Stages
 from sythoria_tui.domain.consent import AskConsent, ConsentRequest
 from sythoria_tui.domain.settings import Grants, Settings
@@ -50,7 +50,7 @@ class Consenting(Stages):
             return
         if not self._gate.ask:
             raise await self._nobody_to_ask(call)
-        call.run.doing(f"Waiting for consent: {one_line(preview.title, 60)}", phase="question")
+        call.agent.doing(f"Waiting for consent: {one_line(preview.title, 60)}", phase="question")
         call.reporter.report("waiting", consent=self._request(call, preview, offer))
         async with self._gate.asking:
             while (offer := await self._lacking(call)) is not None:  # an earlier answer may cover it
@@ -86,7 +86,7 @@ class Consenting(Stages):
         return ConsentRequest(
             tool=call.tool.name,
             preview=preview,
-            asker=_asker(call.run),
+            asker=_asker(call.agent),
             grant=in_words(offer),
             call=call.reporter.id,
             offers_auto=helps and not auto and call.verdict != "ask",
@@ -103,23 +103,23 @@ class Consenting(Stages):
         if consent.answer not in ("once", "session", "always"):
             raise Denied(f"The user denied this call. {consent.reason or 'Do not try it another way.'}")
         if consent.answer != "once" and request.grant:
-            await gate.grants.add(call.run.spec.project, offer, save=consent.answer == "always")
+            await gate.grants.add(call.agent.spec.project, offer, save=consent.answer == "always")
         return True
 
     async def _nobody_to_ask(self, call: Call) -> Denied:
         if self._gate.auto and call.scope.kind == "command" and not call.context.confinement:
             return Unasked("Not run: with no sandbox it needs consent, and nobody can give it.")
         if call.why_ask:
-            await call.run.remark_once(f"{call.tool.name} was not run, as nobody can be asked. {call.why_ask}")
+            await call.agent.remark_once(f"{call.tool.name} was not run, as nobody can be asked. {call.why_ask}")
             return Unasked("Not run: a guard of the user's wants their consent, and nobody can give it.")
         ways = "--yes to allow edits and commands"
         if self._gate.auto:
             ways = "--yes as well to allow what auto does not cover"
         elif call.scope.kind in ("edits", "command"):
             ways = "--auto to allow edits and sandboxed commands, or --yes to allow everything"
-        await call.run.remark_once(f"{call.tool.name} was not run: it needs consent. Pass {ways}.")
+        await call.agent.remark_once(f"{call.tool.name} was not run: it needs consent. Pass {ways}.")
         return Unasked("Not run: it needs consent, and nobody can give it. The user can pass --yes.")
 
 
-def _asker(run: Run) -> str:
-    return ("The builder of " * (run.spec.kind == "builder") + run.record.title) if run.parent else ""
+def _asker(agent: Agent) -> str:
+    return ("The builder of " * (agent.spec.kind == "builder") + agent.record.title) if agent.parent else ""

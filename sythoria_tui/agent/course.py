@@ -1,17 +1,17 @@
 """Some work of an agent's, from its start to its end."""
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.repeats import Repeats
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.records import Outcome
 
 
 class Course:
     """A child's lasts from one wake to its report. A turn of the chat extends it."""
 
-    def __init__(self, run: Run, most_runs: int = 1) -> None:
-        self.run = run
+    def __init__(self, agent: Agent, most_runs: int = 1) -> None:
+        self.agent = agent
         self.number, self.most_runs = 1, most_runs  # the run of steps in progress, and how many there may be
-        self.repeats = Repeats(run.transcript.view)
+        self.repeats = Repeats(agent.transcript.view)
         self.renewals = 0  # how often the user has typed into it
         self.gave_way = False  # it was superseded
         self.ending: Outcome | None = None  # once it is set, there is no further step

@@ -53,7 +53,7 @@ class StandingGrants:
 
     async def lacking(self, call: Call) -> Grants | None:
         """None for a call that is covered. Else the grant that would cover it, which is empty where none can."""
-        grants, scope = self.of(call.run.spec.project), call.scope
+        grants, scope = self.of(call.agent.spec.project), call.scope
         if scope.kind == "command":
             return await asyncio.to_thread(_lacking_for_command, scope.subject, grants, call.context.root)
         needs = {"edits": Grants(edits=True), "host": Grants(hosts=(scope.subject,))}

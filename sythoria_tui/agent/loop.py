@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.answer import Asked, ask
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.pipeline import Pipeline, abandon_open_calls, answer_open_calls
 from sythoria_tui.agent.preamble import Preambles
 from sythoria_tui.agent.repeats import REREADING
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.stages import Plugins, Stages
 from sythoria_tui.agent.toolbox import Toolbox
 from sythoria_tui.agent.worker import all_ended
@@ -30,16 +30,16 @@ class Loop:
         self.preambles = preambles
         self._briefed: dict[tuple[str, Stages], str] = {}
 
-    async def begin(self, run: Run) -> None:
-        await run.transcript.load()
-        await abandon_open_calls(run, "interrupted")
-        run.begin_turn()
+    async def begin(self, agent: Agent) -> None:
+        await agent.transcript.load()
+        await abandon_open_calls(agent, "interrupted")
+        agent.begin_turn()
         for plugin in self.plugins:
-            await plugin.run_prepares(run)
+            await plugin.agent_prepares(agent)
         for plugin in self.plugins:
-            await plugin.run_began(run)
-        known = await self.toolbox.known(run, run.spec)
-        run.rights.equip(known[name] for name in run.spec.tools if name in known)
+            await plugin.agent_began(agent)
+        known = await self.toolbox.known(agent, agent.spec)
+        agent.rights.equip(known[name] for name in agent.spec.tools if name in known)
 
     async def work(self, course: Course) -> Outcome:
         """Until the model stops and no plug-in sends it on, or until it may not go on."""
@@ -62,44 +62,44 @@ class Loop:
         try:
             return await self._steps(course)
         except BudgetSpent as spent:
-            await _subagents_ended(course.run)
-            await course.run.remark(f"{spent} The work is unfinished.")
+            await _subagents_ended(course.agent)
+            await course.agent.remark(f"{spent} The work is unfinished.")
             return Outcome("partial", "budget")
 
     async def _steps(self, course: Course) -> Outcome:
-        run, steps, slips = course.run, 0, Counter[str]()
+        agent, steps, slips = course.agent, 0, Counter[str]()
         while not course.superseded():
             for plugin in self.plugins:
                 await plugin.stepping(course)
             if course.ending:
-                await _subagents_ended(run)
+                await _subagents_ended(agent)
                 return course.ending
-            if halted := next(filter(None, (plugin.halting(run) for plugin in self.plugins)), ""):
-                await _subagents_ended(run)
-                await run.remark(halted)
+            if halted := next(filter(None, (plugin.halting(agent) for plugin in self.plugins)), ""):
+                await _subagents_ended(agent)
+                await agent.remark(halted)
                 return Outcome("partial", "refused", halted)
             if await self._drain(course):
                 steps = 0
             if course.repeats.stuck:
-                return await self._wrap_up(run, "stuck", course.repeats.stuck)
-            if steps >= run.spec.max_steps and course.start_next_run():
+                return await self._wrap_up(agent, "stuck", course.repeats.stuck)
+            if steps >= agent.spec.max_steps and course.start_next_run():
                 steps = 0
-            if steps >= run.spec.max_steps or run.requests_left <= 1:
-                return await self._wrap_up(run, "steps", _OUT_OF_STEPS)
+            if steps >= agent.spec.max_steps or agent.requests_left <= 1:
+                return await self._wrap_up(agent, "steps", _OUT_OF_STEPS)
             answer, tools, detail = await self._step(course)
             if answer.stop == "refused":
-                await run.remark(f"The answer is partial: the model refused to go on. {detail}".strip())
+                await agent.remark(f"The answer is partial: the model refused to go on. {detail}".strip())
                 return Outcome("partial", "refused")
             if answer.stop == "length" or not (answer.calls or answer.text.strip()):
                 slips[answer.stop] += 1
-                if not await _try_again(run, answer, slips[answer.stop]):
+                if not await _try_again(agent, answer, slips[answer.stop]):
                     return Outcome("partial", "length")
                 continue
             steps += 1
             slips.clear()
             if answer.calls:
-                await self.pipeline.dispatch(run, answer.calls, tools, course.repeats)
-            elif not await _has_more_to_hear(run) and not await self._is_sent_on(run):
+                await self.pipeline.dispatch(agent, answer.calls, tools, course.repeats)
+            elif not await _has_more_to_hear(agent) and not await self._is_sent_on(agent):
                 break
         return Outcome("done")
 
@@ -107,77 +107,79 @@ class Loop:
         for plugin in self.plugins:
             if asked := await plugin.take_step(course):
                 return asked
-        return await ask(course.run, self.preambles, allow_calls=True)
+        return await ask(course.agent, self.preambles, allow_calls=True)
 
     async def _drain(self, course: Course) -> bool:
         """Says whether the user typed something, which renews the steps."""
-        run, view = course.run, course.run.transcript.view
-        run.has_news.clear()
-        await deliver(run)
+        agent, view = course.agent, course.agent.transcript.view
+        agent.has_news.clear()
+        await deliver(agent)
         for plugin in self.plugins:
-            briefing = plugin.briefing(run)
+            briefing = plugin.briefing(agent)
             version = f"{view.origin} {view.cut and view.cut.start} {len(view.dropped)} {briefing}"
-            if briefing and self._briefed.get((run.id, plugin)) != version:
-                await run.transcript.append(NoteToModel(text=briefing))
-                self._briefed[run.id, plugin] = version
+            if briefing and self._briefed.get((agent.id, plugin)) != version:
+                await agent.transcript.append(NoteToModel(text=briefing))
+                self._briefed[agent.id, plugin] = version
         typed = await course.take_typed()
         last = next(reversed(view.items.values())).entry if view.items else None
         if last is None or isinstance(last, AssistantMessage) or (isinstance(last, NoteToModel) and last.stops):
-            await run.transcript.append(NoteToModel(text="Go on from where you stopped."))
+            await agent.transcript.append(NoteToModel(text="Go on from where you stopped."))
         return typed
 
-    async def _is_sent_on(self, run: Run) -> bool:
-        notes = [NoteToModel(text=run.clean(text)) for plugin in self.plugins if (text := await plugin.stopping(run))]
+    async def _is_sent_on(self, agent: Agent) -> bool:
+        notes = [
+            NoteToModel(text=agent.clean(text)) for plugin in self.plugins if (text := await plugin.stopping(agent))
+        ]
         if notes:
-            await run.transcript.append(*notes)
+            await agent.transcript.append(*notes)
         return bool(notes)
 
-    async def _wrap_up(self, run: Run, reason: Shortfall, why: str) -> Outcome:
-        await _subagents_ended(run)
-        await deliver(run)
-        await run.transcript.append(NoteToModel(text=_WRAP_UP.format(why=why)))
-        await ask(run, self.preambles, allow_calls=False)
+    async def _wrap_up(self, agent: Agent, reason: Shortfall, why: str) -> Outcome:
+        await _subagents_ended(agent)
+        await deliver(agent)
+        await agent.transcript.append(NoteToModel(text=_WRAP_UP.format(why=why)))
+        await ask(agent, self.preambles, allow_calls=False)
         advice = "Split the task, or use a larger window." if why == REREADING else ""
-        await run.remark(f"{why} The findings are partial. {advice}".strip())
+        await agent.remark(f"{why} The findings are partial. {advice}".strip())
         return Outcome("partial", reason)
 
 
-async def deliver(run: Run) -> None:
-    """Turns what was posted to the run into messages for its model."""
-    posts = list(run.transcript.inbox.values())
+async def deliver(agent: Agent) -> None:
+    """Turns what was posted to the agent into messages for its model."""
+    posts = list(agent.transcript.inbox.values())
     if notes := [NoteToModel(text=f"[{post.title}]\n{post.text}", delivers=post.seq) for post in posts]:
-        await run.transcript.append(*notes)
+        await agent.transcript.append(*notes)
 
 
-async def _try_again(run: Run, answer: AssistantMessage, in_a_row: int) -> bool:
+async def _try_again(agent: Agent, answer: AssistantMessage, in_a_row: int) -> bool:
     """After an answer that is empty or was cut off. Says whether the model gets another try."""
-    await answer_open_calls(run, _CALL_CUT_OFF, "failed")
+    await answer_open_calls(agent, _CALL_CUT_OFF, "failed")
     if in_a_row <= _FURTHER_TRIES:
         if not answer.calls:
-            await run.transcript.append(NoteToModel(text=_CUT_OFF if answer.stop == "length" else _EMPTY))
+            await agent.transcript.append(NoteToModel(text=_CUT_OFF if answer.stop == "length" else _EMPTY))
         return True
     if answer.stop != "length":
         raise ProviderError(f"The model's answer was empty {in_a_row} times in a row. Try :retry, or another model.")
-    await _subagents_ended(run)
-    await run.remark(
+    await _subagents_ended(agent)
+    await agent.remark(
         f"The answer is partial: the model reached its output limit {in_a_row} times in a row. "
         "Raise max_output, or lower :effort."
     )
     return False
 
 
-async def _subagents_ended(run: Run) -> None:
-    if any(child.active for child in run.subagents()):
-        run.doing("Waiting for subagents")
-        await all_ended(child.worker for child in run.subagents())
+async def _subagents_ended(agent: Agent) -> None:
+    if any(child.active for child in agent.subagents()):
+        agent.doing("Waiting for subagents")
+        await all_ended(child.worker for child in agent.subagents())
 
 
-async def _has_more_to_hear(run: Run) -> bool:
-    subagents = run.subagents()
+async def _has_more_to_hear(agent: Agent) -> bool:
+    subagents = agent.subagents()
     if any(child.active for child in subagents):
-        await first_of(_subagents_ended(run), run.has_news.wait())
+        await first_of(_subagents_ended(agent), agent.has_news.wait())
         return True
-    senders = {post.sender for post in run.transcript.inbox.values()}
-    if run.parent:
-        return bool(senders) or run.has_news.is_set()
+    senders = {post.sender for post in agent.transcript.inbox.values()}
+    if agent.parent:
+        return bool(senders) or agent.has_news.is_set()
     return any(child.id in senders for child in subagents)  # other news for the chat waits for the user

@@ -28,7 +28,7 @@ class _Health:
 
 
 class Outages:
-    """One serves every run, so they all wait when the service asks one of them to."""
+    """One serves every agent, so they all wait when the service asks one of them to."""
 
     def __init__(self) -> None:
         self._health: defaultdict[tuple[int, str | None], _Health] = defaultdict(_Health)
@@ -112,7 +112,7 @@ def _spoken(seconds: float) -> str:
 async def _wait(
     health: _Health, until: float, reason: str, attempt: int, is_shared: bool
 ) -> AsyncGenerator[Retrying, None]:
-    """Until the run's own pause is over, and those that the service has asked of others."""
+    """Until the agent's own pause is over, and those that the service has asked of others."""
     own = [(until, reason)] if reason else []
     health.holds += own * is_shared
     try:

@@ -16,7 +16,7 @@ from sythoria_tui.domain.text import counted
 _MOST_IMAGES, _MOST_IMAGE_BYTES = 100, 12 << 20
 
 
-def for_run(model: ReadyModel, store: Store, root: str, remark_once: Callable[[str], Awaitable[None]]) -> ReadyModel:
+def for_agent(model: ReadyModel, store: Store, root: str, remark_once: Callable[[str], Awaitable[None]]) -> ReadyModel:
     return replace(model, provider=_Outgoing(model, store, root, remark_once))
 
 

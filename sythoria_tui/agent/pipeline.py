@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call, CallReporter, Delivery, Denied, Unasked
 from sythoria_tui.agent.repeats import Repeats
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
 from sythoria_tui.agent.stages import Plugins
 from sythoria_tui.context.messages import parse_arguments
@@ -60,37 +60,41 @@ class _Attempt:
 
 class Pipeline:
     def __init__(self, plugins: Plugins) -> None:
-        self.denials: list[Denial] = []  # of any run, so far
+        self.denials: list[Denial] = []  # of any agent, so far
         self._plugins = plugins
 
-    async def dispatch(self, run: Run, calls: Sequence[ToolCall], tools: Mapping[str, Tool], repeats: Repeats) -> None:
-        attempts = [_Attempt(call, _reporter(run, call), tools.get(call.name)) for call in calls]
+    async def dispatch(
+        self, agent: Agent, calls: Sequence[ToolCall], tools: Mapping[str, Tool], repeats: Repeats
+    ) -> None:
+        attempts = [_Attempt(call, _reporter(agent, call), tools.get(call.name)) for call in calls]
         for attempt in attempts:
             attempt.reporter.report("waiting")
         for batch in _batches(attempts):
-            await self._side_by_side(run, batch, tools, repeats)
+            await self._side_by_side(agent, batch, tools, repeats)
 
-    async def run_check(self, run: Run, tool: Tool, arguments: dict[str, Any], by_user: bool) -> Ending:
+    async def run_check(self, agent: Agent, tool: Tool, arguments: dict[str, Any], by_user: bool) -> Ending:
         """It takes the same stages, and is no part of the model's conversation. The user's own needs no consent."""
-        reporter = CallReporter(run, f"goal-{new_id(6)}", "goal", arguments)
+        reporter = CallReporter(agent, f"goal-{new_id(6)}", "goal", arguments)
         assert not isinstance(tool.arguments, dict)
         call = Call(reporter, tool, tool.arguments(**arguments), live_context(reporter), "goal" if by_user else "check")
         try:
             ending = await self._ending(call)
         except asyncio.CancelledError:
-            reporter.report("cancelled", run.clean(call.output.text) if call.output else "")
+            reporter.report("cancelled", agent.clean(call.output.text) if call.output else "")
             raise
-        reporter.report(ending.state, run.clean(ending.output.text))
+        reporter.report(ending.state, agent.clean(ending.output.text))
         return ending
 
-    async def _side_by_side(self, run: Run, batch: list[_Attempt], tools: Mapping[str, Tool], repeats: Repeats) -> None:
+    async def _side_by_side(
+        self, agent: Agent, batch: list[_Attempt], tools: Mapping[str, Tool], repeats: Repeats
+    ) -> None:
         tasks = [asyncio.create_task(self._attempt(attempt, tools)) for attempt in batch]
         unanswered = deque(batch)
 
         async def record(ending: Ending) -> None:
             attempt = unanswered.popleft()
             if ending.state == "denied" and attempt.tool:
-                title = run.clean(one_line(phrase_for(attempt.tool.name).title(attempt.reporter.arguments), 200))
+                title = agent.clean(one_line(phrase_for(attempt.tool.name).title(attempt.reporter.arguments), 200))
                 self.denials.append(Denial(attempt.written.id, title, attempt.tool.effect, ending.unasked))
             result = _result(attempt.reporter, ending)
             if warning := repeats.warning(attempt.written, attempt.tool, result):
@@ -116,18 +120,18 @@ class Pipeline:
                 raise ToolError(f"There is no tool {one_line(attempt.written.name)!r} in this run. Its tools: {names}.")
             arguments, warnings = arguments_for(attempt.tool, attempt.written.arguments)
         except ToolError as error:
-            return Ending("failed", _failure(attempt.reporter.run, error))
+            return Ending("failed", _failure(attempt.reporter.agent, error))
         attempt.call = Call(attempt.reporter, attempt.tool, arguments, live_context(attempt.reporter), addenda=warnings)
         return await self._ending(attempt.call)
 
     async def _ending(self, call: Call) -> Ending:
         try:
             stages = self._stages(call)
-            output = await (stages if call.tool.effect == "read" else call.run.rights.while_writing(stages))
+            output = await (stages if call.tool.effect == "read" else call.agent.rights.while_writing(stages))
         except Denied as error:
-            return Ending("denied", _failure(call.run, error), call.addenda, isinstance(error, Unasked))
+            return Ending("denied", _failure(call.agent, error), call.addenda, isinstance(error, Unasked))
         except Exception as error:
-            failure = _failure(call.run, error)
+            failure = _failure(call.agent, error)
             if call.output:  # it ran, and the model must know that
                 return Ending(_state_after_cancel(call), call.output, [*call.addenda, failure.text])
             return Ending("failed", failure, call.addenda)
@@ -143,11 +147,11 @@ class Pipeline:
                 await plugin.vet(call)
             for plugin in self._plugins:
                 await plugin.permit(call)
-        except Denied as error:  # the same key may stop the run, and that must not hide the answer
-            call.output = _Denial(call.run.explain(error), is_error=True)
+        except Denied as error:  # the same key may stop the agent, and that must not hide the answer
+            call.output = _Denial(call.agent.explain(error), is_error=True)
             raise
         if call.tool.effect == "write":
-            async with call.run.workspace.writing:
+            async with call.agent.workspace.writing:
                 await self._starting(call)
                 output = await uninterrupted(self._run(call))  # no cancel leaves half an edit
         else:
@@ -162,7 +166,7 @@ class Pipeline:
     async def _starting(self, call: Call) -> None:
         for plugin in self._plugins:
             await plugin.starting(call)
-        call.run.doing(one_line(phrase_for(call.reporter.tool).title(call.reporter.arguments), 60), phase="tool")
+        call.agent.doing(one_line(phrase_for(call.reporter.tool).title(call.reporter.arguments), 60), phase="tool")
         call.reporter.report("running")
 
     async def _run(self, call: Call) -> ToolOutput:
@@ -173,7 +177,7 @@ class Pipeline:
             call.output = _Partial(*msgspec.structs.astuple(stopped.output))
             raise
         except Exception as error:
-            call.output = _failure(call.run, error)
+            call.output = _failure(call.agent, error)
         finally:
             if call.tool.effect != "read":
                 await uninterrupted(self._wrote(call, call.output or ToolOutput("", is_error=True)))
@@ -192,29 +196,29 @@ class _Partial(ToolOutput, frozen=True):
     """What a tool had to show when it was stopped."""
 
 
-async def answer_open_calls(run: Run, text: str, state: CallState = "cancelled") -> None:
-    for call in tuple(run.transcript.open_calls):
-        reporter = _reporter(run, call)
+async def answer_open_calls(agent: Agent, text: str, state: CallState = "cancelled") -> None:
+    for call in tuple(agent.transcript.open_calls):
+        reporter = _reporter(agent, call)
         await uninterrupted(_record(reporter, state, _result(reporter, Ending(state, ToolOutput(text, is_error=True)))))
 
 
-async def abandon_open_calls(run: Run, why: str) -> None:
-    await answer_open_calls(run, f"No result: the run was {why}. The call may or may not have had its effect.")
+async def abandon_open_calls(agent: Agent, why: str) -> None:
+    await answer_open_calls(agent, f"No result: the run was {why}. The call may or may not have had its effect.")
 
 
 def live_context(reporter: CallReporter) -> ToolContext:
     """With which what a tool prints reaches the clients at once."""
-    run = reporter.run
+    agent = reporter.agent
     return replace(
-        run.tool_context(), show_output=lambda text: run.services.emit(Output(reporter.id, text, run.channel))
+        agent.tool_context(), show_output=lambda text: agent.services.emit(Output(reporter.id, text, agent.channel))
     )
 
 
-def _reporter(run: Run, call: ToolCall) -> CallReporter:
+def _reporter(agent: Agent, call: ToolCall) -> CallReporter:
     arguments: dict[str, Any] = {}
     with suppress(ValueError):
         arguments = parse_arguments(call.arguments)
-    return CallReporter(run, call.id, call.name, arguments)
+    return CallReporter(agent, call.id, call.name, arguments)
 
 
 def _batches(attempts: list[_Attempt]) -> Iterator[list[_Attempt]]:
@@ -234,16 +238,16 @@ def _state_after_cancel(call: Call) -> CallState:
     return "cancelled" if isinstance(call.output, _Partial) else "failed" if call.output.is_error else "done"
 
 
-def _failure(run: Run, error: Exception) -> ToolOutput:
+def _failure(agent: Agent, error: Exception) -> ToolOutput:
     if isinstance(error, StoreError):
         raise error
     if not isinstance(error, SythoriaError):
         _log.error("A tool call failed", exc_info=error)
-    return ToolOutput(run.explain(error), is_error=True)
+    return ToolOutput(agent.explain(error), is_error=True)
 
 
 def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
-    run, output, text = reporter.run, ending.output, reporter.run.clean(ending.output.text)
+    agent, output, text = reporter.agent, ending.output, reporter.agent.clean(ending.output.text)
     if len(text) > _LARGEST_RESULT:
         kept = _LARGEST_RESULT // 2
         text = f"{text[:kept]}\n[… {len(text) - 2 * kept:,} characters were not kept …]\n{text[-kept:]}"
@@ -253,22 +257,22 @@ def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
         text=text,
         is_error=output.is_error,
         shape=output.shape,
-        path=run.clean(output.path),
+        path=agent.clean(output.path),
         first_line=output.first_line,
-        diff=run.clean(output.diff),
+        diff=agent.clean(output.diff),
         delivers=output.delivers if isinstance(output, Delivery) else (),
         denied=ending.state == "denied",
         excerpt=output.excerpt,
         images=output.images,
-        addendum=run.clean("\n".join(ending.addenda)),
+        addendum=agent.clean("\n".join(ending.addenda)),
         cancelled=ending.state == "cancelled",
         details=output.details,
-        advice=run.clean(output.advice),
+        advice=agent.clean(output.advice),
     )
 
 
 async def _record(reporter: CallReporter, state: CallState, result: ToolResult) -> None:
-    await reporter.run.transcript.append(result)
-    subject = reporter.run.clean(phrase_for(reporter.tool).subject(reporter.arguments)[:1000])
-    _log.debug("Run %s: %s %s %s", reporter.run.id, reporter.tool, one_line(subject, 60), state)
+    await reporter.agent.transcript.append(result)
+    subject = reporter.agent.clean(phrase_for(reporter.tool).subject(reporter.arguments)[:1000])
+    _log.debug("Run %s: %s %s %s", reporter.agent.id, reporter.tool, one_line(subject, 60), state)
     reporter.report(state, result.text)

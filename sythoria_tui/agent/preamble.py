@@ -1,4 +1,4 @@
-"""The system prompt and tool definitions of a run's next request, sized to its window."""
+"""The system prompt and tool definitions of an agent's next request, sized to its window."""
 
 import asyncio
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.schemas import definition
 from sythoria_tui.agent.toolbox import Toolbox
 from sythoria_tui.config.setup import Setup
@@ -27,58 +27,58 @@ class Preambles:
         self._confines = confines
         self._context, self._toolbox = builder.context, toolbox
         self._without_tools: set[str] = set()
-        self._found: defaultdict[str, list[str]] = defaultdict(list)  # by run: the external tools that it has loaded
-        self._last: dict[str, tuple[object, tuple[str, bool]]] = {}  # by run: what its prompt was made from, and it
+        self._found: defaultdict[str, list[str]] = defaultdict(list)  # by agent: the external tools that it has loaded
+        self._last: dict[str, tuple[object, tuple[str, bool]]] = {}  # by agent: what its prompt was made from, and it
         self._prompts: dict[object, tuple[str, bool]] = {}  # by their content, so that date and branch stay
 
     def takes_no_tools(self, model: str) -> None:
         self._without_tools.add(model)
 
-    async def next_for(self, run: Run, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:
-        """With the tools that the run may call in this step, which include those that a search would find."""
-        permitted = [] if model in self._without_tools else list(run.rights.permitted().values())
+    async def next_for(self, agent: Agent, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:
+        """With the tools that the agent may call in this step, which include those that a search would find."""
+        permitted = [] if model in self._without_tools else list(agent.rights.permitted().values())
         tools = [tool for tool in permitted if tool.useful()]
         window = budget.window.tokens
         if window < SMALLEST_FULL_WINDOW and (optional := [tool for tool in tools if tool.optional]):
             what = (
                 "delegation tools and other optional ones" if any(t.delegates for t in optional) else "optional tools"
             )
-            await run.remark_once(f"The {what} are left out: they need a window of {SMALLEST_FULL_WINDOW:,} tokens.")
+            await agent.remark_once(f"The {what} are left out: they need a window of {SMALLEST_FULL_WINDOW:,} tokens.")
             tools = [tool for tool in tools if not tool.optional]
         offered = tools
-        own = self._toolbox.own(run)
+        own = self._toolbox.own(agent)
         external = [tool for tool in tools if tool.name not in own]
         if external and not await asyncio.to_thread(_fit, external, window // 10):
-            search = _finder(self._found[run.id], external, window // 10)
-            loaded = [tool for name in self._found[run.id] for tool in external if tool.name == name]
+            search = _finder(self._found[agent.id], external, window // 10)
+            loaded = [tool for name in self._found[agent.id] for tool in external if tool.name == name]
             offered = [*(tool for tool in tools if tool.name in own), search, *loaded]
             tools = [*tools, search]
-        specs = tuple(definition(tool) if tool.name in own else _hiding(run, definition(tool)) for tool in offered)
-        preamble = Preamble(system=await self._system(run, budget, offered), tools=specs)
+        specs = tuple(definition(tool) if tool.name in own else _hiding(agent, definition(tool)) for tool in offered)
+        preamble = Preamble(system=await self._system(agent, budget, offered), tools=specs)
         return preamble, {tool.name: tool for tool in tools}
 
-    async def _system(self, run: Run, budget: Budget, offered: Sequence[Tool]) -> str:
-        setup, room = await run.services.setups.get(run.project), budget.input // 4
+    async def _system(self, agent: Agent, budget: Budget, offered: Sequence[Tool]) -> str:
+        setup, room = await agent.services.setups.get(agent.project), budget.input // 4
         names, window = frozenset(tool.name for tool in offered), budget.window.tokens
         confined = "shell" in names and self._confines()
-        sources = (setup, run.spec, names, window, room, confined)
-        if run.id not in self._last or self._last[run.id][0] != sources:
-            listed = run.clean(await asyncio.to_thread(listings, setup, names, window))
-            self._last[run.id] = sources, await self._prompt(run, setup, listed, room, confined)
-        prompt, was_cut = self._last[run.id][1]
+        sources = (setup, agent.spec, names, window, room, confined)
+        if agent.id not in self._last or self._last[agent.id][0] != sources:
+            listed = agent.clean(await asyncio.to_thread(listings, setup, names, window))
+            self._last[agent.id] = sources, await self._prompt(agent, setup, listed, room, confined)
+        prompt, was_cut = self._last[agent.id][1]
         if was_cut:
-            await run.remark_once(
+            await agent.remark_once(
                 f"The project's instructions were shortened to {room:,} tokens, a quarter of the input."
             )
         return prompt
 
-    async def _prompt(self, run: Run, setup: Setup, listed: str, room: int, confined: bool) -> tuple[str, bool]:
-        spec = run.spec
-        context = self._context if self._is_of(run.project) else None
+    async def _prompt(self, agent: Agent, setup: Setup, listed: str, room: int, confined: bool) -> tuple[str, bool]:
+        spec = agent.spec
+        context = self._context if self._is_of(agent.project) else None
         if not (instructions := context.instructions if context else ()):
-            instructions = tuple(Attachment(file.path, run.clean(file.text)) for file in setup.instructions.files)
+            instructions = tuple(Attachment(file.path, agent.clean(file.text)) for file in setup.instructions.files)
             for problem in setup.instructions.problems:
-                await run.remark_once(run.clean(problem))
+                await agent.remark_once(agent.clean(problem))
         key = (spec.kind, spec.mode, spec.folder, spec.brief, spec.writes, instructions, listed, room, confined)
         if key not in self._prompts:
             self._prompts[key] = await asyncio.to_thread(
@@ -90,7 +90,7 @@ class Preambles:
         return self._context is not None and Path(self._context.root).resolve() == project
 
 
-def _hiding(run: Run, spec: ToolSpec) -> ToolSpec:
+def _hiding(agent: Agent, spec: ToolSpec) -> ToolSpec:
     """A server may show its own settings in a description, or as an argument's default."""
 
     def cleaned(value: Any) -> Any:
@@ -98,10 +98,10 @@ def _hiding(run: Run, spec: ToolSpec) -> ToolSpec:
             return {key: cleaned(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(cleaned, value))
-        return run.clean(value) if isinstance(value, str) else value
+        return agent.clean(value) if isinstance(value, str) else value
 
-    has_secrets = run.secrets.spans(f"{spec.description}\n{spec.parameters}")
-    return ToolSpec(spec.name, run.clean(spec.description), cleaned(spec.parameters)) if has_secrets else spec
+    has_secrets = agent.secrets.spans(f"{spec.description}\n{spec.parameters}")
+    return ToolSpec(spec.name, agent.clean(spec.description), cleaned(spec.parameters)) if has_secrets else spec
 
 
 def _fit(tools: Sequence[Tool], room: int) -> bool:

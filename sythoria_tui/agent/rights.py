@@ -1,4 +1,4 @@
-"""Which tools a run may use now. Plan mode is enforced here, and nowhere else."""
+"""Which tools an agent may use now. Plan mode is enforced here, and nowhere else."""
 
 import asyncio
 from collections.abc import Coroutine, Iterable
@@ -18,7 +18,7 @@ class Revoked(ToolError):
 
 
 class WriteAccess:
-    """The session's leave to change things. A switch to Plan ends it for good for every run that holds it."""
+    """The session's leave to change things. A switch to Plan ends it for good for every agent that holds it."""
 
     def __init__(self, mode: Mode) -> None:
         self.revoked = asyncio.Event()
@@ -42,7 +42,7 @@ class Rights:
         return not self.revoked.is_set()
 
     def renew(self) -> None:
-        """For a run that the user starts: it gets what the mode allows now."""
+        """For an agent that the user starts: it gets what the mode allows now."""
         self.revoked = self._access.revoked
 
     def equip(self, tools: Iterable[Tool]) -> None:

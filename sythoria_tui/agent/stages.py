@@ -7,14 +7,14 @@ what must come later has a later stage.
 from collections.abc import Sequence
 from typing import ClassVar
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.answer import Asked
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.course import Course
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.events import Status
-from sythoria_tui.domain.records import Outcome, RunSpec
+from sythoria_tui.domain.records import AgentSpec, Outcome
 from sythoria_tui.domain.tools import Tool, ToolOutput
 
 
@@ -34,28 +34,28 @@ class Stages:
         """The guards have let it through."""
         return ""
 
-    # A run: the chat for one turn, or a child from each wake.
+    # An agent: the chat for one turn, or a child from each wake.
 
     async def turn_begins(self) -> None:
         """Of the chat alone. Its folder may still be chosen."""
 
-    async def run_prepares(self, run: Run) -> None:
+    async def agent_prepares(self, agent: Agent) -> None:
         """Its spec is set. Reads what the later stages go by, and runs nothing."""
 
-    async def run_began(self, run: Run) -> None:
+    async def agent_began(self, agent: Agent) -> None:
         """Its tools are not gathered yet."""
 
-    def tools(self, run: Run) -> Sequence[Tool]:
-        """Bound to the run, which gets those that its spec names. The chat's include all that a child may inherit."""
+    def tools(self, agent: Agent) -> Sequence[Tool]:
+        """Bound to the agent, which gets those that its spec names. The chat's include all that a child may inherit."""
         return ()
 
     async def work_begins(self, course: Course) -> None:
-        """The run has its tools, and has taken no step."""
+        """The agent has its tools, and has taken no step."""
 
     async def stepping(self, course: Course) -> None:
         """Before each step. The calls of the last one have all ended."""
 
-    def halting(self, run: Run) -> str:
+    def halting(self, agent: Agent) -> str:
         """Asked before each step. Any text ends the work as partial, and tells the user why."""
         return ""
 
@@ -63,18 +63,18 @@ class Stages:
         """Whether the user has handed the work over, so that all of the conversation's runs wait out an outage."""
         return False
 
-    def briefing(self, run: Run) -> str:
+    def briefing(self, agent: Agent) -> str:
         """What the model should know as it stands now. It is sent when it changes, and after a compaction."""
         return ""
 
-    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+    async def compacting(self, agent: Agent, manual: bool, focus: str) -> None:
         """Older turns are about to be replaced."""
 
-    def live_work(self, run: Run) -> str | Sequence[str]:
+    def live_work(self, agent: Agent) -> str | Sequence[str]:
         """What a summary turn must hold. Each text gets a fair share of the room."""
         return ""
 
-    async def shape_child(self, spec: RunSpec, role: str) -> RunSpec:
+    async def shape_child(self, spec: AgentSpec, role: str) -> AgentSpec:
         """May narrow what a new child gets."""
         return spec
 
@@ -82,7 +82,7 @@ class Stages:
         """May commit and give an answer in the model's place."""
         return None
 
-    async def stopping(self, run: Run) -> str:
+    async def stopping(self, agent: Agent) -> str:
         """The model has answered without a call. Any text is sent to it, and it goes on."""
         return ""
 
@@ -94,7 +94,7 @@ class Stages:
         """Nothing sends the model on. May still find the work unfinished."""
         return outcome
 
-    async def run_ended(self, run: Run, report: str) -> None:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
         """However it ended; its record has the state. No cancel cuts this short."""
 
     async def fill_card(self, card: Card) -> Card:
@@ -157,17 +157,17 @@ class Stages:
 class Plugins(list[Stages]):
     """One conversation's."""
 
-    def live_work(self, run: Run) -> list[str]:
-        works = [plugin.live_work(run) for plugin in self]
+    def live_work(self, agent: Agent) -> list[str]:
+        works = [plugin.live_work(agent) for plugin in self]
         return [text for work in works for text in ([work] if isinstance(work, str) else work) if text]
 
     def runs_unattended(self) -> bool:
         return any(plugin.runs_unattended() for plugin in self)
 
-    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+    async def compacting(self, agent: Agent, manual: bool, focus: str) -> None:
         for plugin in self:
-            await plugin.compacting(run, manual, focus)
+            await plugin.compacting(agent, manual, focus)
 
-    async def run_ended(self, run: Run, report: str) -> None:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
         for plugin in self:
-            await plugin.run_ended(run, report)
+            await plugin.agent_ended(agent, report)

@@ -1,12 +1,12 @@
-"""The one registry of a conversation's tools, and which of them a run may have."""
+"""The one registry of a conversation's tools, and which of them an agent may have."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.stages import Plugins
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.records import RunKind, RunSpec
+from sythoria_tui.domain.records import AgentKind, AgentSpec
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.tools.builtin import BUILTIN_TOOLS
 
@@ -18,7 +18,7 @@ class Toolbox:
         """`hosts` are the tools that an SDK host has named instead of the usual ones."""
         self._plugins, self._hosts = plugins, hosts
 
-    def check(self, chat: Run) -> None:
+    def check(self, chat: Agent) -> None:
         """Raises UsageError for a name that is taken twice, or chosen and unknown."""
         settings, bound, own = chat.services.settings, self._bound(chat), self.own(chat)
         if self._hosts and len(own) < len(self._hosts) + len(bound):
@@ -29,15 +29,15 @@ class Toolbox:
             if name not in own and not (may_have_servers and "__" in name):
                 raise UsageError(f"There is no tool {name!r}. Choose from {', '.join(own)}, or none.")
 
-    def own(self, run: Run) -> dict[str, Tool]:
+    def own(self, agent: Agent) -> dict[str, Tool]:
         """All but those of MCP servers."""
         return {
-            tool.name: tool for tool in (*(BUILTIN_TOOLS if self._hosts is None else self._hosts), *self._bound(run))
+            tool.name: tool for tool in (*(BUILTIN_TOOLS if self._hosts is None else self._hosts), *self._bound(agent))
         }
 
-    async def known(self, run: Run, spec: RunSpec) -> dict[str, Tool]:
-        """All that the run could have in the spec's folder. The first call starts the MCP servers there."""
-        services, own = run.services, self.own(run)
+    async def known(self, agent: Agent, spec: AgentSpec) -> dict[str, Tool]:
+        """All that the agent could have in the spec's folder. The first call starts the MCP servers there."""
+        services, own = agent.services, self.own(agent)
         if (chosen := services.settings.tools) is not None and own.keys() >= set(chosen):
             return own
         workspace = services.workspaces.at(spec.folder)
@@ -48,7 +48,7 @@ class Toolbox:
         theirs = await workspace.need_servers().tools(listed, frozenset(own), patient=not services.person.in_app)
         return own | {tool.name: tool for tool in theirs}
 
-    async def for_chat(self, chat: Run, spec: RunSpec) -> list[Tool]:
+    async def for_chat(self, chat: Agent, spec: AgentSpec) -> list[Tool]:
         settings = chat.services.settings
         return [
             tool
@@ -56,12 +56,12 @@ class Toolbox:
             if (settings.sub_agents or not tool.delegates) and (settings.tools is None or tool.name in settings.tools)
         ]
 
-    def _bound(self, run: Run) -> list[Tool]:
+    def _bound(self, agent: Agent) -> list[Tool]:
         serving = (plugin for plugin in self._plugins if self._hosts is None or plugin.SERVES_EVERY_HOST)
-        return [tool for plugin in serving for tool in plugin.tools(run)]
+        return [tool for plugin in serving for tool in plugin.tools(agent)]
 
 
-def inherited(tools: Iterable[Tool], kind: RunKind, depth: int, writes: bool) -> tuple[str, ...]:
+def inherited(tools: Iterable[Tool], kind: AgentKind, depth: int, writes: bool) -> tuple[str, ...]:
     """A child's share of its parent's tools."""
     delegates = kind == "subagent" and depth < MAX_DEPTH
     return tuple(

@@ -11,18 +11,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import CHILD_REQUESTS, Agent
 from sythoria_tui.agent.answer import final_answer
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.loop import Loop
 from sythoria_tui.agent.pipeline import abandon_open_calls
-from sythoria_tui.agent.run import CHILD_REQUESTS, Run
 from sythoria_tui.agent.toolbox import inherited
 from sythoria_tui.agent.worker import Work, all_ended
 from sythoria_tui.domain.details import Reported
 from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError
 from sythoria_tui.domain.events import Error
-from sythoria_tui.domain.records import Conversation, Outcome, RunKind, RunSpec, RunState, new_id
+from sythoria_tui.domain.records import AgentKind, AgentSpec, AgentState, Conversation, Outcome, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Tool
 from sythoria_tui.domain.waiting import uninterrupted
@@ -37,17 +37,17 @@ _log = logging.getLogger(__name__)
 class Assignment(NamedTuple):
     title: str
     prompt: str
-    spec: RunSpec
+    spec: AgentSpec
 
 
 class Tree:
-    def __init__(self, chat: Run, loop: Loop, stored: Iterable[Conversation]) -> None:
+    def __init__(self, chat: Agent, loop: Loop, stored: Iterable[Conversation]) -> None:
         self.chat = chat
-        self.children: dict[str, Run] = {}
+        self.children: dict[str, Agent] = {}
         self._loop = loop
         self._starts_this_turn = 0
-        self._slots: set[Run] = set()
-        self._queue: deque[tuple[Run, asyncio.Event]] = deque()
+        self._slots: set[Agent] = set()
+        self._queue: deque[tuple[Agent, asyncio.Event]] = deque()
         self.is_open = True
         for record in stored:
             if record.spec and record.parent:
@@ -55,19 +55,19 @@ class Tree:
                 parent = self.children.get(record.parent, chat)
                 record = replace(record, state="interrupted") if cut_off else record
                 assert record.spec
-                self._adopt(Run(chat.services, loop.plugins, record, record.spec, parent, stored=True))
+                self._adopt(Agent(chat.services, loop.plugins, record, record.spec, parent, stored=True))
 
     @property
-    def active(self) -> list[Run]:
-        return [run for run in self.children.values() if run.active]
+    def active(self) -> list[Agent]:
+        return [agent for agent in self.children.values() if agent.active]
 
     def allow_new_starts(self) -> None:
         """The user has spoken, which begins a new turn's allowance."""
         self._starts_this_turn = 0
 
     async def child_spec(
-        self, parent: RunSpec, tools: Sequence[Tool], kind: RunKind, role: str, may_write: bool = False
-    ) -> RunSpec:
+        self, parent: AgentSpec, tools: Sequence[Tool], kind: AgentKind, role: str, may_write: bool = False
+    ) -> AgentSpec:
         """`tools` are those that the parent may use now."""
         depth, model = parent.depth + 1, self.chat.services.models.for_child(parent.model)
         names = inherited(tools, kind, depth, may_write)
@@ -94,24 +94,24 @@ class Tree:
             )
         self._starts_this_turn += wanted
 
-    async def delegate(self, parent: Run, jobs: Sequence[Assignment]) -> list[Run]:
+    async def delegate(self, parent: Agent, jobs: Sequence[Assignment]) -> list[Agent]:
         """Starts children for a tool call: all at once, or none."""
         self.admit_starts(len(jobs))
-        runs = [self.draft(parent, job.spec, job.title) for job in jobs]
-        self._slots.update(runs)
+        agents = [self.draft(parent, job.spec, job.title) for job in jobs]
+        self._slots.update(agents)
 
         async def start() -> None:
             try:
-                for run, job in zip(runs, jobs, strict=True):
-                    await self.commit(run, job.prompt)
-                    self.wake(run)
+                for agent, job in zip(agents, jobs, strict=True):
+                    await self.commit(agent, job.prompt)
+                    self.wake(agent)
             finally:
-                self._release(*(run for run in runs if not run.active))
+                self._release(*(agent for agent in agents if not agent.active))
 
         await uninterrupted(start())
-        return runs
+        return agents
 
-    def draft(self, parent: Run, spec: RunSpec, title: str, team: str = "") -> Run:
+    def draft(self, parent: Agent, spec: AgentSpec, title: str, team: str = "") -> Agent:
         record = Conversation(
             id=new_id(6),
             root=self.chat.id,
@@ -123,182 +123,186 @@ class Tree:
             state="queued",
             team=team,
         )
-        return Run(parent.services, self._loop.plugins, record, spec, parent, stored=False)
+        return Agent(parent.services, self._loop.plugins, record, spec, parent, stored=False)
 
-    async def commit(self, run: Run, prompt: str) -> None:
+    async def commit(self, agent: Agent, prompt: str) -> None:
         # Only the user's own words attach files, as that lets in protected ones.
-        attached = Attached() if run.ends_with_turn else await attach(prompt, run.tool_context())
-        await self.enlist(run, UserMessage(text=run.clean(prompt), attachments=attached.attachments))
+        attached = Attached() if agent.ends_with_turn else await attach(prompt, agent.tool_context())
+        await self.enlist(agent, UserMessage(text=agent.clean(prompt), attachments=attached.attachments))
         for problem in attached.problems:
-            await self.chat.remark(run.clean(problem))
+            await self.chat.remark(agent.clean(problem))
 
-    async def enlist(self, run: Run, *entries: Entry) -> None:
+    async def enlist(self, agent: Agent, *entries: Entry) -> None:
         """Stores a draft, with what its parent has learned of the model's window."""
-        assert run.parent
+        assert agent.parent
         if not self.chat.transcript.stored:
-            self.chat.transcript.update(title=self.chat.record.title or run.record.title)
+            self.chat.transcript.update(title=self.chat.record.title or agent.record.title)
             await self.chat.transcript.append()
         learned = [
-            replace(known, ratio=1.0) for known in run.parent.transcript.view.corrections.values() if known.window
+            replace(known, ratio=1.0) for known in agent.parent.transcript.view.corrections.values() if known.window
         ]
-        await run.transcript.append(*learned, *entries)
-        self._adopt(run)
+        await agent.transcript.append(*learned, *entries)
+        self._adopt(agent)
 
-    def wake(self, run: Run, work: Callable[[], Awaitable[Outcome]] | None = None) -> None:
+    def wake(self, agent: Agent, work: Callable[[], Awaitable[Outcome]] | None = None) -> None:
         """Runs a child that is idle, as soon as there is a slot. `work` takes the place of its one course."""
-        if run.active or not self.is_open:
+        if agent.active or not self.is_open:
             return
         admitted = asyncio.Event()
-        self._queue.append((run, admitted))
+        self._queue.append((agent, admitted))
         self._admit()
-        self._set_state(run, "running" if admitted.is_set() else "queued")
-        run.worker.start(self._work(run, admitted, work), partial(self._supervise, run))
+        self._set_state(agent, "running" if admitted.is_set() else "queued")
+        agent.worker.start(self._work(agent, admitted, work), partial(self._supervise, agent))
 
-    async def post(self, run: Run, posted: InboxItem) -> None:
-        await run.post(posted)
-        run.has_news.set()
+    async def post(self, agent: Agent, posted: InboxItem) -> None:
+        await agent.post(posted)
+        agent.has_news.set()
 
-    def renew(self, run: Run) -> None:
-        run.transcript.update(requests=0)
+    def renew(self, agent: Agent) -> None:
+        agent.transcript.update(requests=0)
 
-    def why_not_woken(self, run: Run) -> str:
+    def why_not_woken(self, agent: Agent) -> str:
         """Why a model may not wake this child. Empty where it may."""
-        if run.spec.kind == "builder":
+        if agent.spec.kind == "builder":
             return "it works only on the items of its board"
-        if run.lost_worktree:
+        if agent.lost_worktree:
             return "its worktree is gone; start a new one"
-        if run.record.state == "cancelled":
+        if agent.record.state == "cancelled":
             return "it was cancelled, and only the user can resume it"
-        if run.requests_left <= 0:
+        if agent.requests_left <= 0:
             return f"it has used its {CHILD_REQUESTS} requests, and only the user can renew them"
         return ""
 
-    async def cancel(self, runs: Iterable[Run], state: RunState = "cancelled") -> None:
+    async def cancel(self, agents: Iterable[Agent], state: AgentState = "cancelled") -> None:
         """Goes down the tree at once, and returns when all have kept their findings."""
-        runs = list(runs)
-        _signal(runs, state)
-        await all_ended(run.worker for run in runs)
+        agents = list(agents)
+        _signal(agents, state)
+        await all_ended(agent.worker for agent in agents)
 
-    async def give_up(self, run: Run) -> None:
+    async def give_up(self, agent: Agent) -> None:
         """Cancels a child that was interrupted, and reports what it had found."""
-        await run.transcript.load()
-        await self._report(run, "cancelled", _findings(run, 0, "cancelled", ""))
-        run.services.emit(run.describe())
+        await agent.transcript.load()
+        await self._report(agent, "cancelled", _findings(agent, 0, "cancelled", ""))
+        agent.services.emit(agent.describe())
 
-    async def settle(self, run: Run, state: RunState) -> None:
-        """After a run's loop has ended: stops what it started, and leaves its transcript valid."""
+    async def settle(self, agent: Agent, state: AgentState) -> None:
+        """After an agent's loop has ended: stops what it started, and leaves its transcript valid."""
         if state not in ("done", "partial"):  # else it has waited for them, and any other is the user's doing
-            started = [child for child in run.children if child.ends_with_turn]
+            started = [child for child in agent.children if child.ends_with_turn]
             await self.cancel(started, "interrupted" if state == "interrupted" else "cancelled")
         with suppress(StoreError):  # the next run answers them
-            await abandon_open_calls(run, "stopped by an error" if state == "failed" else state)
+            await abandon_open_calls(agent, "stopped by an error" if state == "failed" else state)
 
     async def close(self) -> None:
         self.is_open = False
         await self.cancel(self.active, "interrupted")
 
-    def _adopt(self, run: Run) -> None:
-        assert run.parent
-        self.children[run.id] = run
-        run.parent.adopt(run)
+    def _adopt(self, agent: Agent) -> None:
+        assert agent.parent
+        self.children[agent.id] = agent
+        agent.parent.adopt(agent)
 
     def _admit(self) -> None:
         for waiting in list(self._queue):
-            run, admitted = waiting
-            if run in self._slots or len(self._slots) < MAX_ACTIVE:
+            agent, admitted = waiting
+            if agent in self._slots or len(self._slots) < MAX_ACTIVE:
                 self._queue.remove(waiting)
-                self._slots.add(run)
+                self._slots.add(agent)
                 admitted.set()
 
-    def _release(self, *runs: Run) -> None:
-        self._slots.difference_update(runs)
-        self._queue = deque(waiting for waiting in self._queue if waiting[0] not in runs)
+    def _release(self, *agents: Agent) -> None:
+        self._slots.difference_update(agents)
+        self._queue = deque(waiting for waiting in self._queue if waiting[0] not in agents)
         self._admit()
 
-    def _set_state(self, run: Run, state: RunState) -> None:
-        run.transcript.update(state=state)
-        run.services.emit(run.describe())
+    def _set_state(self, agent: Agent, state: AgentState) -> None:
+        agent.transcript.update(state=state)
+        agent.services.emit(agent.describe())
 
-    async def _work(self, run: Run, admitted: asyncio.Event, work: Callable[[], Awaitable[Outcome]] | None) -> Outcome:
-        await run.transcript.append()
+    async def _work(
+        self, agent: Agent, admitted: asyncio.Event, work: Callable[[], Awaitable[Outcome]] | None
+    ) -> Outcome:
+        await agent.transcript.append()
         await admitted.wait()
-        run.worker.start_clock()
-        if run.record.state == "queued":
-            self._set_state(run, "running")
+        agent.worker.start_clock()
+        if agent.record.state == "queued":
+            self._set_state(agent, "running")
         if work:
             return await work()
-        await self._loop.begin(run)
-        return await self._loop.work(Course(run))
+        await self._loop.begin(agent)
+        return await self._loop.work(Course(agent))
 
-    async def _supervise(self, run: Run, work: Work) -> None:
-        state: RunState = "failed"
+    async def _supervise(self, agent: Agent, work: Work) -> None:
+        state: AgentState = "failed"
         try:
-            await run.transcript.load()
-            first = len(run.transcript.entries)
+            await agent.transcript.load()
+            first = len(agent.transcript.entries)
             await asyncio.wait([work])
             if work.cancelled():
-                state, problem = run.worker.stopped_as, ""
+                state, problem = agent.worker.stopped_as, ""
             elif error := work.exception():
-                _log.error("Run %s failed: %s", run.id, error, exc_info=not isinstance(error, SythoriaError) and error)
-                await run.remark(problem := run.explain(error), error=True)
+                _log.error(
+                    "Run %s failed: %s", agent.id, error, exc_info=not isinstance(error, SythoriaError) and error
+                )
+                await agent.remark(problem := agent.explain(error), error=True)
             else:
                 state, problem = work.result().state, ""
-            await self.settle(run, state)
-            await run.engine.drop_summary()
-            await self._report(run, state, _findings(run, first, state, problem))
+            await self.settle(agent, state)
+            await agent.engine.drop_summary()
+            await self._report(agent, state, _findings(agent, first, state, problem))
         except StoreError as error:
             work.cancel()
-            run.transcript.update(state="failed")
-            run.services.emit(Error(f"{run.record.title}: {error}"))
+            agent.transcript.update(state="failed")
+            agent.services.emit(Error(f"{agent.record.title}: {error}"))
         finally:
-            run.worker.retire()
-            run.activity.idle()
-            self._release(run)
-            run.services.emit(run.describe())
-            run.changed()
-        if state == "done" and (run.transcript.inbox or run.has_news.is_set()) and not self.why_not_woken(run):
-            self.wake(run)  # for news that came while it was reporting
+            agent.worker.retire()
+            agent.activity.idle()
+            self._release(agent)
+            agent.services.emit(agent.describe())
+            agent.changed()
+        if state == "done" and (agent.transcript.inbox or agent.has_news.is_set()) and not self.why_not_woken(agent):
+            self.wake(agent)  # for news that came while it was reporting
 
-    async def _report(self, run: Run, state: RunState, findings: str) -> None:
-        assert run.parent
-        record = run.record
-        if state != "interrupted" and run.spec.kind != "builder":  # a board makes one report for all of them
-            title = f"Report of {run.spec.kind} {run.id}, {record.title}: {state}"
+    async def _report(self, agent: Agent, state: AgentState, findings: str) -> None:
+        assert agent.parent
+        record = agent.record
+        if state != "interrupted" and agent.spec.kind != "builder":  # a board makes one report for all of them
+            title = f"Report of {agent.spec.kind} {agent.id}, {record.title}: {state}"
             report = InboxItem(
                 kind="report",
                 title=title,
                 text=findings,
-                sender=run.id,
+                sender=agent.id,
                 team=record.team,
-                details=Reported(run.spec.kind, record.title, state),
-                by_user=run.spec.kind == "task",
+                details=Reported(agent.spec.kind, record.title, state),
+                by_user=agent.spec.kind == "task",
             )
-            await run.parent.post(report)
-        run.transcript.update(state=state, seconds=record.seconds + run.worker.stop_clock())
-        await run.transcript.append()
-        await self._loop.plugins.run_ended(run, findings)
+            await agent.parent.post(report)
+        agent.transcript.update(state=state, seconds=record.seconds + agent.worker.stop_clock())
+        await agent.transcript.append()
+        await self._loop.plugins.agent_ended(agent, findings)
 
 
-def _signal(runs: Iterable[Run], state: RunState) -> None:
-    for run in runs:
-        run.worker.signal(state)
-        _signal(run.children, state)
+def _signal(agents: Iterable[Agent], state: AgentState) -> None:
+    for agent in agents:
+        agent.worker.signal(state)
+        _signal(agent.children, state)
 
 
-def _findings(run: Run, first: int, state: RunState, problem: str) -> str:
-    """Its last answer. For a run that was cut short: why, and all that it had said."""
+def _findings(agent: Agent, first: int, state: AgentState, problem: str) -> str:
+    """Its last answer. For an agent that was cut short: why, and all that it had said."""
     said = [
         entry.text
-        for entry in run.transcript.entries[first:]
+        for entry in agent.transcript.entries[first:]
         if (isinstance(entry, AssistantMessage) or (isinstance(entry, NoteToUser) and entry.level == "fragment"))
         and entry.text.strip()
     ]
     if state in ("done", "partial"):
-        text = final_answer(run.transcript.entries[first:]) or "It reported nothing."
+        text = final_answer(agent.transcript.entries[first:]) or "It reported nothing."
     else:
         so_far = "\n\n".join(said)[-(LONGEST_REPORT * 3 // 4) :]
         text = f"{problem[:600]}\n{f'What it had found: {so_far}' if said else 'It had found nothing yet.'}".strip()
     if len(text) <= LONGEST_REPORT:
         return text
-    rest = f"\n[Cut at {LONGEST_REPORT:,} characters. The user can read all of it with :task show {run.id}]"
+    rest = f"\n[Cut at {LONGEST_REPORT:,} characters. The user can read all of it with :task show {agent.id}]"
     return text[: LONGEST_REPORT - len(rest)] + rest

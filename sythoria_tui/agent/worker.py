@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
-from sythoria_tui.domain.records import Outcome, RunState
+from sythoria_tui.domain.records import AgentState, Outcome
 
 Work = asyncio.Task[Outcome]
 
 
 class Worker:
     def __init__(self) -> None:
-        self.stopped_as: RunState = "cancelled"
-        self._work: Work | None = None  # the loop; cancelling it stops the run
+        self.stopped_as: AgentState = "cancelled"
+        self._work: Work | None = None  # the loop; cancelling it stops the agent
         self._supervisor: asyncio.Task[None] | None = None  # waits for the loop and reports, whatever became of it
         self._since: float | None = None
 
@@ -37,7 +37,7 @@ class Worker:
         seconds, self._since = self.seconds, None
         return seconds
 
-    def signal(self, state: RunState) -> None:
+    def signal(self, state: AgentState) -> None:
         if self._work:
             self.stopped_as = state
             self._work.cancel()

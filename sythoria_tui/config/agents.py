@@ -17,7 +17,7 @@ _KEPT = ("recall", "team")  # how a child reads its own history, and reaches its
 _WITH = {"message_subagent": "start_subagents", "wait_subagents": "start_subagents", "background": "shell"}
 
 
-class Agent(Struct, frozen=True):
+class AgentFile(Struct, frozen=True):
     name: str
     description: str
     prompt: str
@@ -44,14 +44,16 @@ class Agent(Struct, frozen=True):
         )
 
 
-def read_agents(places: Sequence[Place], plugins: Sequence[InstalledPlugin], problems: list[str]) -> dict[str, Agent]:
-    found: dict[str, Agent] = {}
+def read_agents(
+    places: Sequence[Place], plugins: Sequence[InstalledPlugin], problems: list[str]
+) -> dict[str, AgentFile]:
+    found: dict[str, AgentFile] = {}
     folders = [(place, place.claude / "agents", None) for place in places]
     for place, folder, plugin in (
         *folders,
         *((each.place, at, each) for each in plugins for at in each.paths("agents")),
     ):
-        here: dict[str, Agent] = {}
+        here: dict[str, AgentFile] = {}
         try:
             for path in place.markdown_files(folder):
                 try:
@@ -66,12 +68,12 @@ def read_agents(places: Sequence[Place], plugins: Sequence[InstalledPlugin], pro
     return dict(sorted(found.items()))
 
 
-def _of_plugin(agent: Agent, plugin: InstalledPlugin) -> Agent:
+def _of_plugin(agent: AgentFile, plugin: InstalledPlugin) -> AgentFile:
     prompt = agent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", plugin.variables["CLAUDE_PLUGIN_ROOT"])
     return replace(agent, name=f"{plugin.name}:{agent.name}", prompt=prompt)
 
 
-def _agent(place: Place, path: Path) -> Agent | None:
+def _agent(place: Place, path: Path) -> AgentFile | None:
     document = place.document(path)
     if not document.fields and path.stem.lower() == "readme":
         return None
@@ -82,7 +84,7 @@ def _agent(place: Place, path: Path) -> Agent | None:
         raise SythoriaError("it is empty")
     if isinstance(document.fields.get("tools"), dict):
         raise SythoriaError("its tools are not a list of names")
-    return Agent(
+    return AgentFile(
         name=as_name(one_line(document.text("name") or path.stem, 64)),
         description=one_line(document.text("description"), 1024),
         prompt=document.body or document.text("description"),

@@ -35,7 +35,7 @@ class Attempt(Struct, frozen=True):
 
     tool: str
     arguments: Mapping[str, Any]
-    folder: Path  # the user's own, also for a run in a worktree
+    folder: Path  # the user's own, also for an agent in a worktree
     paths: tuple[Path, ...] = ()  # the files that it names, as written and with links followed
     full_name: str = ""
 
@@ -147,7 +147,7 @@ class _Denied(Struct, frozen=True):
 
 
 def denied_paths(deny: Sequence[Rule], root: Path, project: Path) -> tuple[_PathTest, _PathTest, tuple[Path, ...]]:
-    """For a run in `root`: what it may not read, what it may not change, and where all of that lies."""
+    """For an agent in `root`: what it may not read, what it may not change, and where all of that lies."""
     unreadable = tuple(rule for rule in deny if rule.roots and rule.tool == "Read")
     unwritable = tuple(rule for rule in deny if rule.roots and rule.tool in _AGAINST_CHANGES)
     reading, writing = (_Denied(each, root, project) if each else nothing_denied for each in (unreadable, unwritable))

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sythoria_tui.config.agents import Agent, read_agents
+from sythoria_tui.config.agents import AgentFile, read_agents
 from sythoria_tui.config.claude_names import names_of
 from sythoria_tui.config.claude_settings import read_settings
 from sythoria_tui.config.hooks import Hook, parse_hooks
@@ -24,7 +24,7 @@ from sythoria_tui.workspace.setup.setup_files import Place, Problems, home_folde
 class Setup(Struct, frozen=True):
     instructions: Instructions = Instructions()
     skills: dict[str, Skill] = {}  # and commands
-    agents: dict[str, Agent] = {}
+    agents: dict[str, AgentFile] = {}
     hooks: tuple[Hook, ...] = ()
     deny: tuple[Rule, ...] = ()
     ask: tuple[Rule, ...] = ()

@@ -125,7 +125,7 @@ class Setups:
         return self.listed(project)
 
     async def servers(self, project: Path, folder: Path) -> dict[str, tuple[McpServer, Path]]:
-        """The trusted ones of .mcp.json, each with the folder that it starts in, for a run in `folder`."""
+        """The trusted ones of .mcp.json, each with the folder that it starts in, for an agent in `folder`."""
         setup = await self.get(project)
         if (project, folder) not in self._servers:  # until the next message, so that none is stopped within a turn
             trusted = {}

@@ -43,7 +43,7 @@ class Runnable(Struct, frozen=True):
     folder: Path  # where it starts
 
     def moved(self, project: Path, worktree: Path) -> "Runnable":
-        """As it is for a run whose folder stands for the project."""
+        """As it is for an agent whose folder stands for the project."""
         return replace(self, folder=Path(os.path.normpath(worktree / os.path.relpath(self.folder, project))))
 
 

@@ -1,4 +1,4 @@
-"""Keeps one run's requests within its window: stores the assembler's rewrites, and has summaries written."""
+"""Keeps one agent's requests within its window: stores the assembler's rewrites, and has summaries written."""
 
 import asyncio
 import time
@@ -42,7 +42,7 @@ _FILES_REREAD = 5
 
 
 class Surroundings(Protocol):
-    """What the engine needs of its run."""
+    """What the engine needs of its agent."""
 
     @property
     def project(self) -> Path: ...
@@ -78,7 +78,7 @@ class ContextEngine:
         return self._pending.writing
 
     def skip_wait(self) -> bool:
-        """Lets the run go on without the summary that it waits for, if it waits for one."""
+        """Lets the agent go on without the summary that it waits for, if it waits for one."""
         return self._pending.skip_wait()
 
     def outage_ended(self) -> None:

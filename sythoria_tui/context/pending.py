@@ -47,7 +47,7 @@ class PendingSummary:
         self._changed()
 
     def outage_ended(self) -> None:
-        """The run's own model was down too, so a summary that failed for that reason has not had its chance."""
+        """The agent's own model was down too, so a summary that failed for that reason has not had its chance."""
         if self._put_off:
             self.failures = 0
             self.start(self._put_off)

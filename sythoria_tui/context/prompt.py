@@ -14,7 +14,7 @@ from sythoria_tui.context.shorten import at_a_word, fair_share, largest, shorten
 from sythoria_tui.context.tokens import count, within
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.records import Mode, RunKind, RunSpec
+from sythoria_tui.domain.records import AgentKind, AgentSpec, Mode
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.tools.ranking import Described
 from sythoria_tui.workspace.environment import Environment
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from sythoria_tui.workspace.signatures.project_context import ProjectContext
 
 _REPORT = "End with a report of under 4,000 characters: findings first, with paths and line numbers."
-_ROLES: dict[RunKind, str] = {
+_ROLES: dict[AgentKind, str] = {
     "chat": (
         "You are Sythoria, a terminal coding assistant. Be brief and exact. Read code before changing it, "
         "make the smallest change that works, and say what you did not verify."
@@ -90,7 +90,7 @@ class PromptBuilder:
 
 
 def system_prompt(
-    spec: RunSpec,
+    spec: AgentSpec,
     instructions: Sequence[Attachment],
     context: "ProjectContext | None",
     room: int,
@@ -107,7 +107,7 @@ def system_prompt(
     return "\n\n".join(filter(None, [role, spec.brief.strip(), skills.strip()])) + about_project, was_cut
 
 
-def _role(kind: RunKind, mode: Mode, folder: str, child_writes: bool = False) -> str:
+def _role(kind: AgentKind, mode: Mode, folder: str, child_writes: bool = False) -> str:
     """What never changes comes first, so that a cache can serve it to every project."""
     if kind in ("chat", "builder"):
         rights = _PLAN if mode == "plan" else _CHANGING
@@ -173,7 +173,7 @@ def framed(file: Attachment) -> str:
 
 
 def listings(setup: Setup, tools: Collection[str], window: int) -> str:
-    """For a run that is offered these tools. It blocks."""
+    """For an agent that is offered these tools. It blocks."""
     skills = [skill for skill in setup.skills.values() if skill.for_model and "skill" in tools]
     agents = list(setup.agents.values()) if "start_subagents" in tools else []
     parts = (

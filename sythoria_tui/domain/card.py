@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from sythoria_tui.domain.records import RunState, Shortfall, Totals
+from sythoria_tui.domain.records import AgentState, Shortfall, Totals
 from sythoria_tui.domain.text import compact_number, counted, one_line
 
 Tone = Literal["", "success", "warning", "error"]
 _WIDTH = 66  # of a row's text, so that it fits 80 columns beside its label
-_VERDICTS: dict[RunState, tuple[str, Tone]] = {
+_VERDICTS: dict[AgentState, tuple[str, Tone]] = {
     "done": ("Done", "success"),
     "partial": ("Not done", "warning"),
     "failed": ("Failed", "error"),
@@ -48,7 +48,7 @@ class FileLines(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    state: RunState
+    state: AgentState
     reason: Shortfall | None = None
     why: str = ""
     goal: str = ""

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sythoria_tui.domain.card import Tests
-from sythoria_tui.domain.records import RunState, Todo
+from sythoria_tui.domain.records import AgentState, Todo
 
 
 class _Details(Struct, frozen=True, omit_defaults=True, tag_field="of"):
@@ -63,11 +63,11 @@ class Answered(_Details, frozen=True, tag="answered"):
 
 
 class Reported(_Details, frozen=True, tag="reported"):
-    """Whose report it is, and how that run ended."""
+    """Whose report it is, and how that agent ended."""
 
     kind: str
     title: str
-    state: RunState
+    state: AgentState
 
 
 Details = Exit | Checked | Interrupted | Found | Planned | Answered | Reported

@@ -83,12 +83,12 @@ class ToolResult(_Entry, frozen=True, tag="result"):
 
 
 class InboxItem(_Entry, frozen=True, tag="posted"):
-    """Something for a run to read at its next step. It is shown at once, and sent as a NoteToModel."""
+    """Something for an agent to read at its next step. It is shown at once, and sent as a NoteToModel."""
 
     kind: Literal["report", "mail", "plan", "command", "handoff", "event"]
     title: str
     text: str
-    sender: str = ""  # a run's id
+    sender: str = ""  # an agent's id
     team: str = ""
     details: Details | None = None
     advice: str = ""  # the end of the text, where that is for the model alone
@@ -101,7 +101,7 @@ class InboxItem(_Entry, frozen=True, tag="posted"):
 
 
 def users_deed(deed: str, text: str = "") -> InboxItem:
-    """Tells a run what the user did, such as "discarded the worktree's changes"."""
+    """Tells an agent what the user did, such as "discarded the worktree's changes"."""
     return InboxItem(kind="event", title=f"The user {deed}", label=f"You {deed}", text=text, by_user=True)
 
 

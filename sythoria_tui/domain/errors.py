@@ -60,7 +60,7 @@ class Transient(ProviderError):
         self.reason = reason
         self.retries = retries  # the quick ones
         self.wait = wait  # as the service asked
-        self.shared = shared  # the service is busy, so every run should wait
+        self.shared = shared  # the service is busy, so every agent should wait
         self.lasts = lasts  # it may be an outage, which is worth waiting out
         self.unreachable = unreachable  # so it holds for every model there
 

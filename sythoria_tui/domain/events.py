@@ -8,14 +8,14 @@ from sythoria_tui.domain.card import FileLines, Tests
 from sythoria_tui.domain.consent import ConsentRequest, Question
 from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.records import (
+    AgentKind,
+    AgentState,
     CallState,
     Item,
     Mail,
     Member,
     Mode,
     Phase,
-    RunKind,
-    RunState,
     Shortfall,
     Todo,
     Totals,
@@ -54,11 +54,11 @@ class UsageChanged(Event, frozen=True, tag="usage"):
     cost: float | None  # None where any price is unknown
 
 
-class RunChanged(Event, frozen=True, tag="run"):
+class ChildChanged(Event, frozen=True, tag="run"):
     id: str
     title: str
-    state: RunState
-    kind: RunKind | Literal["command", "job"]
+    state: AgentState
+    kind: AgentKind | Literal["command", "job"]
     parent: str  # empty for a child of the chat
     team: str = ""
     tool: str = ""  # what it is doing now
@@ -79,7 +79,7 @@ class RunChanged(Event, frozen=True, tag="run"):
         return self.kind not in ("command", "job")
 
 
-class RunActivity(RunChanged, frozen=True, tag="activity"):
+class ChildActivity(ChildChanged, frozen=True, tag="activity"):
     """A child's tool or tokens changed, and not its state."""
 
 
@@ -152,14 +152,14 @@ class Opened(Event, frozen=True, tag="opened"):
 
 
 class Appended(Event, frozen=True, tag="entry"):
-    """An entry was committed. An assistant message or a fragment ends the run's stream."""
+    """An entry was committed. An assistant message or a fragment ends the agent's stream."""
 
     run: str  # empty for the chat
     entry: Entry
 
 
 class Delta(Event, frozen=True, tag="delta"):
-    """A piece of any run's stream. A reset voids the pieces so far."""
+    """A piece of any agent's stream. A reset voids the pieces so far."""
 
     run: str
     kind: Literal["text", "reasoning", "reset"]

@@ -9,8 +9,8 @@ from msgspec import Struct
 from sythoria_tui.domain.model import ModelChoice
 
 Mode = Literal["plan", "agent"]
-RunKind = Literal["chat", "investigator", "task", "specialist", "subagent", "builder"]
-RunState = Literal["queued", "running", "done", "partial", "failed", "cancelled", "interrupted"]
+AgentKind = Literal["chat", "investigator", "task", "specialist", "subagent", "builder"]
+AgentState = Literal["queued", "running", "done", "partial", "failed", "cancelled", "interrupted"]
 TodoState = Literal["todo", "doing", "done"]
 ItemState = Literal["todo", "doing", "blocked", "done"]
 CallState = Literal["waiting", "running", "done", "failed", "denied", "cancelled"]
@@ -39,10 +39,10 @@ class Totals(Struct, frozen=True, omit_defaults=True):
         return f"{amount} + unknown" if self.unpriced else amount
 
 
-class RunSpec(Struct, frozen=True, kw_only=True):
-    """All that a run may use, fixed when it starts."""
+class AgentSpec(Struct, frozen=True, kw_only=True):
+    """All that an agent may use, fixed when it starts."""
 
-    kind: RunKind = "chat"
+    kind: AgentKind = "chat"
     model: ModelChoice
     project: str
     worktree: str = ""  # the folder in a worktree that stands for the project
@@ -61,7 +61,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
 class Outcome(Struct, frozen=True):
     """How a run or a turn ended."""
 
-    state: RunState
+    state: AgentState
     reason: Shortfall | None = None  # where it is partial
     why: str = ""  # in words, where the reason does not say it all
     checked: bool = False  # a check has passed
@@ -78,8 +78,8 @@ class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     created: float = 0
     updated: float = 0
     follows: str = ""  # the chat that it was handed off or forked from
-    spec: RunSpec | None = None
-    state: RunState = "done"
+    spec: AgentSpec | None = None
+    state: AgentState = "done"
     team: str = ""
     totals: Totals = Totals()
     requests: int = 0  # since the user last renewed them

@@ -78,9 +78,9 @@ def nothing_denied(_: Path) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class ToolContext:
-    root: Path  # where the run works, resolved
+    root: Path  # where the agent works, resolved
     checkout: Path | None = None  # in a worktree, the user's own folder that root stands for
-    seen: dict[Path, str] = field(default_factory=dict)  # the SHA-256 of each file as this run last saw it
+    seen: dict[Path, str] = field(default_factory=dict)  # the SHA-256 of each file as this agent last saw it
     previewed: dict[object, str] = field(default_factory=dict, init=False)  # what the user was shown of this call
     attached: set[Path] = field(default_factory=set)  # files that the user let in, resolved
     secrets: Secrets = field(default_factory=Secrets)

@@ -13,7 +13,7 @@ Span = Literal["last", "back", "turn"]
 
 
 class Snapshot(Struct, frozen=True):
-    """A run as it stands. Later Appended and Delta events continue it with no gap."""
+    """An agent as it stands. Later Appended and Delta events continue it with no gap."""
 
     entries: tuple[Entry, ...]
     text: str = ""  # of the answer being streamed

@@ -122,7 +122,7 @@ def _become_job(line: int, data_folder: str) -> None:
     try:
         with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
             _import_from(os.path.join(_held_copy(os.path.join(data_folder, "code")), "sythoria_tui"))
-        main = import_module("sythoria_tui.job.main").main
+        main = import_module("sythoria_tui.job_process.main").main
     except Exception as error:
         os.write(line, f"{type(error).__name__}: {error}".encode(errors="replace"))
     else:

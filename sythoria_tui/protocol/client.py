@@ -24,7 +24,7 @@ def tell(listeners: Iterable[Callable[[Event], None]], event: Event) -> None:
     for listener in tuple(listeners):
         try:
             listener(event)
-        except Exception as error:  # one listener's fault must not cut a run in half
+        except Exception as error:  # one listener's fault must not cut an agent in half
             asyncio.get_running_loop().call_exception_handler({"message": "A listener failed", "exception": error})
 
 
@@ -150,7 +150,7 @@ class Answering:
                 reply = await self._question(asked.question)
             elif asked.confirm and self._confirm:
                 reply = await self._confirm(asked.confirm)
-        except Exception as error:  # no answer is a no, and the run goes on
+        except Exception as error:  # no answer is a no, and the agent goes on
             asyncio.get_running_loop().call_exception_handler({"message": "A question failed", "exception": error})
         with suppress(Disconnected):
             await self._ask(Answer(asked.id, reply))

@@ -104,7 +104,7 @@ class Choose(Request[None], frozen=True, kw_only=True):
 # Transcripts and requests to the model. An empty `run` is the chat.
 
 
-class RunSoFar(Request[Snapshot], frozen=True):
+class TranscriptSoFar(Request[Snapshot], frozen=True):
     """The events after the reply continue it with no gap."""
 
     run: str = ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
-from sythoria_tui.domain.events import CallChanged, Event, Opened, Output, RunChanged, Status
+from sythoria_tui.domain.events import CallChanged, ChildChanged, Event, Opened, Output, Status
 from sythoria_tui.domain.text import continued
 
 Kind = TypeVar("Kind", bound=Event)
@@ -15,7 +15,7 @@ class State:
         self.conversation = ""
         self.status = Status()
         self._standing: dict[str, Event] = {}
-        self._output: dict[tuple[str, str], str] = {}  # by run and call
+        self._output: dict[tuple[str, str], str] = {}  # by agent and call
 
     def hear(self, event: Event) -> None:
         if about := event.about:
@@ -38,7 +38,7 @@ class State:
     @property
     def working(self) -> bool:
         """Whether the chat or a child runs. A background command does not count: a server may run all day."""
-        agents = (run for run in self.all(RunChanged) if run.is_agent)
+        agents = (run for run in self.all(ChildChanged) if run.is_agent)
         return self.status.busy or self.status.other_work or any(run.active for run in agents)
 
     def all(self, kind: type[Kind]) -> list[Kind]:

@@ -28,7 +28,7 @@ _LINKED = "it is a hard link to a file outside the project; edit_file and write_
 
 
 class Place(NamedTuple):
-    """Where a run works, as in its ToolContext and its Workspace."""
+    """Where an agent works, as in its ToolContext and its Workspace."""
 
     root: Path
     checkout: Path | None = None

@@ -147,10 +147,10 @@ class Session:
         tell(self.listeners, event)
 
     def notify(self, text: str) -> None:
-        self.emit(Notice(self.chat.run.without_keys(text)))
+        self.emit(Notice(self.chat.agent.without_keys(text)))
 
     def fail(self, error: BaseException) -> None:
-        self.emit(Error(self.chat.run.explain(error)))
+        self.emit(Error(self.chat.agent.explain(error)))
 
     async def agrees(self, question: str) -> bool:
         """Where nobody can be asked, the command itself was the answer."""
@@ -171,16 +171,16 @@ class Session:
             folder=chat.folder,
             busy=self.work.busy,
             busy_since=self.work.since,
-            activity=chat.run.activity.label if self.work.busy else "",
-            phase=chat.run.activity.phase if self.work.busy else "working",
-            progress=chat.run.activity.progress if self.work.busy else None,
+            activity=chat.agent.activity.label if self.work.busy else "",
+            phase=chat.agent.activity.phase if self.work.busy else "working",
+            progress=chat.agent.activity.progress if self.work.busy else None,
             summarizing=chat.engine.summarizing,
             queued=self.work.queued,
             can_continue=chat.can_continue and not self.work.busy,
             tokens=chat.engine.tokens,
             window=window.tokens,
             window_source=window.source,
-            totals=chat.run.totals,
+            totals=chat.agent.totals,
             worktree=chat.record.isolated,
             title=chat.record.title,
             runs=(self._turn.number, self._turn.most_runs) if self._turn else None,
@@ -189,7 +189,7 @@ class Session:
             auto=self.gate.auto,
             effort=choice.effort or "",
             needs_model=self._needs_model and not choice.model,
-            plan_ready=chat.run.spec.mode == self.selection.mode == "plan" and bool(chat.last_answer),
+            plan_ready=chat.agent.spec.mode == self.selection.mode == "plan" and bool(chat.last_answer),
         )
         for plugin in chat.plugins:
             status = plugin.status(status)
@@ -234,7 +234,7 @@ class Session:
 
         async def prepare() -> None:
             try:
-                await self.models.ready(self.selection.current, self.chat.run.doing)
+                await self.models.ready(self.selection.current, self.chat.agent.doing)
             except ModelNotChosen:
                 self._needs_model = True
 
@@ -295,7 +295,7 @@ class Session:
         return not running or await self.agrees(question)
 
     def opening(self) -> Opened:
-        entries, activity = self.chat.transcript.entries, self.chat.run.activity
+        entries, activity = self.chat.transcript.entries, self.chat.agent.activity
         ending = page_before(entries, len(entries) + 1, _ENDING)
         return Opened(self.chat.id, Snapshot(ending, activity.text, activity.reasoning))
 
@@ -343,19 +343,19 @@ class Session:
         return chat
 
     def _job_ended(self, error: BaseException | None) -> None:
-        self.chat.run.activity.idle()
+        self.chat.agent.activity.idle()
         if isinstance(error, asyncio.CancelledError):
             self.notify("Stopped.")
         elif error:
             self.fail(error)
 
     def _window(self) -> Window:
-        run = self.chat.run
+        agent = self.chat.agent
         if model := self.models.known(self.selection.current):
-            return run.engine.budget(model, has_tools=True).window
+            return agent.engine.budget(model, has_tools=True).window
         if self.settings.context_size:
             return Window(self.settings.context_size, "configured")
-        sent = run.transcript.last_sent
+        sent = agent.transcript.last_sent
         return (
             Window(sent.window, sent.window_source)
             if sent and sent.model == self.selection.current.model

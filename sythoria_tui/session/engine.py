@@ -112,7 +112,7 @@ class Engine:
             raise
         except Exception as error:
             _log.exception("%s failed", type(request).__name__)
-            raise SythoriaError(self.session.chat.run.explain(error)) from error
+            raise SythoriaError(self.session.chat.agent.explain(error)) from error
 
     async def serve(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, most_behind: int | None = None
@@ -264,7 +264,7 @@ class Engine:
                         f"A message has at most {LARGEST_MESSAGE:,} characters. Let the model read a file."
                     )
                 await self._take(
-                    Typed(session.chat.run.without_keys(request.text), request.attachments), request.terminal
+                    Typed(session.chat.agent.without_keys(request.text), request.attachments), request.terminal
                 )
             except Exception as error:
                 session.fail(error)
@@ -293,7 +293,7 @@ class Engine:
         if session.work.busy:
             session.work.add(typed)
             if session.work.message_is_next:
-                chat.run.has_news.set()
+                chat.agent.has_news.set()
             return
         chat.apply_choices()
         saying = asyncio.ensure_future(chat.say(typed))

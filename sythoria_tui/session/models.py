@@ -35,7 +35,7 @@ class ModelPool:
         self.settings = settings
         self._selection, self._host, self._built_in = selection, host, built_in
         self._providers: dict[str, HttpProvider] = {}
-        self._replaced: list[HttpProvider] = []  # a run may still be using them
+        self._replaced: list[HttpProvider] = []  # an agent may still be using them
         self._ready: dict[ModelChoice, ReadyModel] = {}
         self._tries: Counter[ModelChoice] = Counter()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

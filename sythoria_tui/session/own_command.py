@@ -37,19 +37,19 @@ def _on_terminal(command: str, terminal: Terminal, context: ToolContext) -> str:
 
 
 async def run_own_command(chat: Chat, command: str, beside_other_work: bool, terminal: Terminal | None) -> None:
-    run = chat.run
-    reporter = CallReporter(run, f"own-{new_id(6)}", "!", {"command": command})
+    agent = chat.agent
+    reporter = CallReporter(agent, f"own-{new_id(6)}", "!", {"command": command})
 
     async def keep(state: CallState, output: ToolOutput) -> None:
-        reporter.report(state, text := run.clean(output.text))
-        await run.post(
+        reporter.report(state, text := agent.clean(output.text))
+        await agent.post(
             InboxItem(
                 kind="command",
                 title=f"The user ran: {command}",
                 label=f"You ran {command}",
                 text=text,
                 details=output.details,
-                advice=run.clean(output.advice),
+                advice=agent.clean(output.advice),
                 by_user=True,
             )
         )
@@ -57,11 +57,11 @@ async def run_own_command(chat: Chat, command: str, beside_other_work: bool, ter
 
     if not beside_other_work:
         chat.apply_choices()
-        run.doing(f"Running {command}")
+        agent.doing(f"Running {command}")
     reporter.report("running")
     try:
-        await chat.confining.share_the_folder(run)
-        await chat.plugin(Hiding).learn(run)
+        await chat.confining.share_the_folder(agent)
+        await chat.plugin(Hiding).learn(agent)
         context = live_context(reporter)
         if terminal:  # somebody is there, to answer it or to stop it
             context = replace(context, command_timeout=_NO_LIMIT)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.domain.entries import Attachment, Entry, Sent
 from sythoria_tui.domain.errors import StoreError, SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.model import EFFORTS, ModelChoice, ModelInfo, Offer
@@ -60,20 +60,20 @@ async def _choose(session: Session, request: requests.Choose) -> None:
     session.changed()
 
 
-async def _run(session: Session, name: str) -> Run:
+async def _run(session: Session, name: str) -> Agent:
     chat = session.chat
-    if not (run := chat.tree.children.get(name) if name else chat.run):
+    if not (agent := chat.tree.children.get(name) if name else chat.agent):
         raise SythoriaError(f"There is no task {name} in this conversation.")
-    await run.transcript.load()
-    return run
+    await agent.transcript.load()
+    return agent
 
 
-@handles(requests.RunSoFar)
-async def _run_so_far(session: Session, request: requests.RunSoFar) -> Snapshot:
+@handles(requests.TranscriptSoFar)
+async def _run_so_far(session: Session, request: requests.TranscriptSoFar) -> Snapshot:
     if command := session.plugin(BackgroundCommands).by_id.get(request.run):
         return Snapshot((), command.running.output())
-    run = await _run(session, request.run)
-    return Snapshot(tuple(run.transcript.entries), run.activity.text, run.activity.reasoning)
+    agent = await _run(session, request.run)
+    return Snapshot(tuple(agent.transcript.entries), agent.activity.text, agent.activity.reasoning)
 
 
 @handles(requests.Earlier)
@@ -134,7 +134,7 @@ async def _history(session: Session, _: requests.History) -> list[str]:
 async def _remember(session: Session, request: requests.Remember) -> None:
     chat = session.chat
     with suppress(StoreError):  # sending the text reports it
-        await session.inputs.remember(chat.project, chat.id, chat.run.without_keys(request.text))
+        await session.inputs.remember(chat.project, chat.id, chat.agent.without_keys(request.text))
 
 
 @handles(requests.Draft)
@@ -144,7 +144,7 @@ async def _draft(session: Session, _: requests.Draft) -> str:
 
 @handles(requests.SaveDraft)
 async def _save_draft(session: Session, request: requests.SaveDraft) -> None:
-    await session.inputs.save_draft(session.chat.transcript, session.chat.run.without_keys(request.text))
+    await session.inputs.save_draft(session.chat.transcript, session.chat.agent.without_keys(request.text))
 
 
 @handles(requests.AsAttachment)
@@ -154,9 +154,9 @@ async def _as_attachment(session: Session, file: requests.AsAttachment) -> Attac
             text = with_lf(await asyncio.to_thread(decode, file.data))
             if file.hides_secrets:
                 await session.chat.plugin(Hiding).message_came(text, ())
-                text = session.chat.run.clean(text)
+                text = session.chat.agent.clean(text)
             return Attachment(file.name, text)
-        image = await asyncio.to_thread(prepare_image, file.data, file.name, session.chat.run.tool_context())
+        image = await asyncio.to_thread(prepare_image, file.data, file.name, session.chat.agent.tool_context())
     except NotText as error:
         raise UsageError(f"{file.name} cannot be sent: {error}.") from error
     except ToolError as error:

@@ -16,7 +16,7 @@ from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.entries import Changed, Clip, Closed, Cut, Entry, NoteToModel, Sent, ToolResult
 from sythoria_tui.domain.errors import StoreError, SythoriaError
 from sythoria_tui.domain.events import Result
-from sythoria_tui.domain.records import Outcome, RunState, Totals
+from sythoria_tui.domain.records import AgentState, Outcome, Totals
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.session.work import WorkQueue
 
@@ -26,12 +26,12 @@ _log = logging.getLogger(__name__)
 
 class Turn(Course):
     def __init__(self, chat: Chat, work: WorkQueue) -> None:
-        super().__init__(chat.run, chat.services.settings.max_runs or 1)
+        super().__init__(chat.agent, chat.services.settings.max_runs or 1)
         self._chat, self._work = chat, work
-        self._stopped_as: RunState = "cancelled"
-        self._began, self._totals_before = time.monotonic(), chat.run.totals
+        self._stopped_as: AgentState = "cancelled"
+        self._began, self._totals_before = time.monotonic(), chat.agent.totals
         self._first_entry, self._first_denial = len(chat.transcript.entries), len(chat.loop.pipeline.denials)
-        self._first_host = len(chat.run.refused_hosts)
+        self._first_host = len(chat.agent.refused_hosts)
 
     def interrupt(self) -> None:
         """The next cancel is the session's closing, and not the user's wish to drop the work."""
@@ -41,7 +41,7 @@ class Turn(Course):
         outcome, loop = Outcome("failed"), self._chat.loop
         try:
             await self._chat.prepare_turn()
-            await loop.begin(self.run)
+            await loop.begin(self.agent)
             outcome = await loop.work(self)
             if outcome.reason in (None, "goal") and not outcome.checked and self._lacked_consent():
                 outcome = Outcome("partial", "denied")
@@ -49,8 +49,8 @@ class Turn(Course):
             outcome = Outcome(self._stopped_as)
         except Exception as error:
             _log.error("A turn failed: %s", error, exc_info=not isinstance(error, SythoriaError))
-            outcome = Outcome("failed", why=self.run.explain(error))
-            await self.run.remark(outcome.why, error=True)
+            outcome = Outcome("failed", why=self.agent.explain(error))
+            await self.agent.remark(outcome.why, error=True)
         finally:
             await uninterrupted(self._end(outcome))
 
@@ -67,16 +67,16 @@ class Turn(Course):
             except StoreError:
                 raise
             except SythoriaError as refusal:
-                await self.run.remark(self.run.explain(refusal), error=True)
+                await self.agent.remark(self.agent.explain(refusal), error=True)
         if took:
-            self.number, self.renewals, self.repeats = 1, self.renewals + 1, Repeats(self.run.transcript.view)
+            self.number, self.renewals, self.repeats = 1, self.renewals + 1, Repeats(self.agent.transcript.view)
             self._chat.tree.allow_new_starts()
-            self.run.begin_turn()
+            self.agent.begin_turn()
         return took
 
     @property
     def _entries(self) -> list[Entry]:
-        return self.run.transcript.entries[self._first_entry :]
+        return self.agent.transcript.entries[self._first_entry :]
 
     def _lacked_consent(self) -> bool:
         """Whether an edit, or the turn's last call, was denied because nobody could be asked."""
@@ -86,32 +86,32 @@ class Turn(Course):
         return ends_so or any(denial.effect == "write" for denial in denials)
 
     async def _end(self, outcome: Outcome) -> None:
-        chat, run, state = self._chat, self.run, outcome.state
-        await chat.tree.settle(run, state)
-        run.transcript.update(state=state)
+        chat, agent, state = self._chat, self.agent, outcome.state
+        await chat.tree.settle(agent, state)
+        agent.transcript.update(state=state)
         text = outcome.why if self.ending and outcome.reason == "blocked" else final_answer(self._entries)
         with suppress(StoreError):  # the turn has reported it
-            await run.transcript.append(*[NoteToModel(text=_STOPPED, stops=True)] * (state == "cancelled"))
+            await agent.transcript.append(*[NoteToModel(text=_STOPPED, stops=True)] * (state == "cancelled"))
         if state == "cancelled":
-            await run.remark("Stopped.")
+            await agent.remark("Stopped.")
         card = Card(state="cancelled" if self.gave_way else state, reason=outcome.reason, why=outcome.why)
         try:
-            await chat.plugins.run_ended(run, text)
+            await chat.plugins.agent_ended(agent, text)
             card = await self._filled(card)
             rewrote = any(isinstance(entry, Clip | Cut) for entry in self._entries)
             if card.goal or card.files or card.unchecked or rewrote or card.reason in ("denied", "blocked"):
                 with suppress(StoreError):
-                    await run.transcript.append(Closed(card=card))
+                    await agent.transcript.append(Closed(card=card))
         finally:
             status = card.state if card.state in ("done", "partial", "failed") else "cancelled"
             denied = len(chat.loop.pipeline.denials) - self._first_denial
             tests = card.tests or UNSET
-            run.services.emit(
+            agent.services.emit(
                 Result(status, card.reason, text, denied, card.files, card.check_changed, tests, card.why)
             )
 
     async def _filled(self, card: Card) -> Card:
-        run, entries, before = self.run, self._entries, asdict(self._totals_before)
+        agent, entries, before = self.agent, self._entries, asdict(self._totals_before)
         changed = next((entry for entry in reversed(entries) if isinstance(entry, Changed)), None)
         sent = next((entry for entry in reversed(entries) if isinstance(entry, Sent)), None)
         card = replace(
@@ -119,10 +119,10 @@ class Turn(Course):
             files=changed.paths if changed else (),
             turn=changed.turn if changed else 0,
             denied=tuple(dict.fromkeys(each.title for each in self._chat.loop.pipeline.denials[self._first_denial :])),
-            refused_hosts=tuple(dict.fromkeys(run.refused_hosts[self._first_host :])),
+            refused_hosts=tuple(dict.fromkeys(agent.refused_hosts[self._first_host :])),
             context=sent.counts.text if sent and sent.counts.changed else "",
             seconds=round(time.monotonic() - self._began, 1),
-            spent=Totals(**{name: now - before[name] for name, now in asdict(run.totals).items()}),
+            spent=Totals(**{name: now - before[name] for name, now in asdict(agent.totals).items()}),
         )
         for plugin in self._chat.plugins:
             card = await plugin.fill_card(card)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Reported
 from sythoria_tui.domain.entries import Entry, InboxItem, NoteToModel, ToolResult
-from sythoria_tui.domain.records import RunState, Todo
+from sythoria_tui.domain.records import AgentState, Todo
 
 _ENDING = re.compile(
     r"^\[(?:exit code (\d+)|(Still running|Stopped|Cancelled)\b.*|Timed out after ([\d.]+) s.*)\]\Z", re.M
@@ -25,7 +25,7 @@ def with_details(entry: Entry) -> Entry:
     if isinstance(entry, ToolResult):
         entry = _result(entry)
     elif entry.kind == "report" and (report := _REPORT.fullmatch(entry.title)):
-        return replace(entry, details=Reported(report[1], report[2], cast(RunState, report[3])))
+        return replace(entry, details=Reported(report[1], report[2], cast(AgentState, report[3])))
     is_output = entry.shape == "output" if isinstance(entry, ToolResult) else entry.kind == "command"
     if is_output and (ending := _ENDING.search(entry.text, max(0, len(entry.text) - 400))):
         code, word, seconds = ending.groups()

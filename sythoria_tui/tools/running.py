@@ -182,7 +182,7 @@ class RunningCommand:
 
 
 async def start_command(command: str, context: ToolContext, folder: Path | None = None) -> RunningCommand:
-    """Starts it in the folder, or else in the run's own. It has no time limit: the caller waits for it or stops it."""
+    """Starts it in the folder, or else in the agent's. It has no time limit: the caller waits for it or stops it."""
     check_command(command)
     loopback = context.confinement and context.confinement.loopback
     passage = await context.open_passage(loopback) if loopback and context.open_passage else None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Asked, CallChanged, Error, Event, RunChanged, Settled, Status
+from sythoria_tui.domain.events import Asked, CallChanged, ChildChanged, Error, Event, Settled, Status
 from sythoria_tui.protocol.client import Client, Disconnected
 from sythoria_tui.protocol.jobs import Leave
 from sythoria_tui.protocol.requests import Attach, Remember, Reply, Request, Submit, Terminal
@@ -86,7 +86,7 @@ class Link:
         for event in (
             *(Settled(asked.id) for asked in state.all(Asked)),
             *(replace(call, state="cancelled", consent=None) for call in state.all(CallChanged)),
-            *(replace(run, state="interrupted") for run in state.all(RunChanged) if run.active and run.kind != "job"),
+            *(replace(run, state="interrupted") for run in state.all(ChildChanged) if run.active and run.kind != "job"),
             replace(state.status, busy=False, activity="", queued=(), runs=None, can_continue=state.status.busy),
             Error("This conversation's process was stopped or has died. What you send next opens it again."),
         ):

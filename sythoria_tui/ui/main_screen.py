@@ -18,6 +18,7 @@ from sythoria_tui.domain.entries import Entry
 from sythoria_tui.domain.events import (
     Appended,
     CallChanged,
+    ChildChanged,
     Delta,
     Error,
     Event,
@@ -25,7 +26,6 @@ from sythoria_tui.domain.events import (
     Opened,
     Output,
     Retry,
-    RunChanged,
     Status,
     TeamChanged,
     TodoChanged,
@@ -124,7 +124,7 @@ class MainScreen(Screen[None]):
                 self._panes.share(self.focused)
             case Status():
                 self._status_changed(event)
-            case RunChanged():
+            case ChildChanged():
                 self._run_changed(event)
             case TeamChanged():
                 self.board.update(event)
@@ -165,7 +165,7 @@ class MainScreen(Screen[None]):
         async def give_back(cancelling: Awaitable[tuple[str, ...]]) -> None:
             self.prompt.give_back(*await cancelling)
 
-        if client := self.app.link.client:  # at once, so that it comes before an answer that would let the run go on
+        if client := self.app.link.client:  # at once, so that it comes before an answer that would let the agent go on
             self.app.attempt(give_back(client.ask(Cancel())))
 
     async def ask_consent(self, request: ConsentRequest) -> Consent:
@@ -340,7 +340,7 @@ class MainScreen(Screen[None]):
             self._command_call = call.id if call.state == "running" else ""
             self.refresh_bindings()
 
-    def _run_changed(self, run: RunChanged) -> None:
+    def _run_changed(self, run: ChildChanged) -> None:
         ended = run.id in self.tasks.active and run.state not in (*ACTIVE, "cancelled")
         if ended and run.kind in ("task", "specialist"):
             self.app.alert(f"{run.title}: {run.state}", ring=run.seconds > _LONG_WORK)

@@ -7,14 +7,16 @@ from sythoria_tui.context.prompt import PromptBuilder, system_prompt
 from sythoria_tui.context.tokens import count
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.model import ModelChoice
-from sythoria_tui.domain.records import RunSpec
+from sythoria_tui.domain.records import AgentSpec
 from sythoria_tui.workspace.signatures.project_context import ProjectContext
 from tests.support.repositories import Checkout
 from tests.support.sessions import chatting
 
 
 def prompt(folder, skills="", **fields):
-    return system_prompt(RunSpec(model=ModelChoice("p", "m"), project=str(folder), **fields), (), None, 500, skills)[0]
+    return system_prompt(AgentSpec(model=ModelChoice("p", "m"), project=str(folder), **fields), (), None, 500, skills)[
+        0
+    ]
 
 
 def test_it_gives_the_date_the_shell_and_the_branch_after_what_never_changes(tmp_path, monkeypatch):

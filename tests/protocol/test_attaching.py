@@ -9,7 +9,17 @@ from msgspec import json
 
 from sythoria_tui.domain.consent import Consent
 from sythoria_tui.domain.errors import SythoriaError, UsageError
-from sythoria_tui.domain.events import Asked, CallChanged, Delta, Event, Notice, Opened, Output, RunChanged, TodoChanged
+from sythoria_tui.domain.events import (
+    Asked,
+    CallChanged,
+    ChildChanged,
+    Delta,
+    Event,
+    Notice,
+    Opened,
+    Output,
+    TodoChanged,
+)
 from sythoria_tui.protocol import wire
 from sythoria_tui.protocol.client import Client, Disconnected
 from sythoria_tui.protocol.jobs import Start
@@ -76,7 +86,7 @@ async def test_attaching_gives_all_that_an_earlier_client_knows(project, server)
         assert isinstance(late.heard[0], Opened) and late.heard[0].ending.entries[0].text == "Build"
         assert [call.tool for call in heard(late, CallChanged)] == ["shell"]
         assert [piece.text for piece in heard(late, Output)] == ["begun\n"]
-        assert [run.title for run in heard(late, RunChanged)] == ["Scout"]
+        assert [run.title for run in heard(late, ChildChanged)] == ["Scout"]
         assert heard(late, TodoChanged) == heard(first, TodoChanged) and late.state.working
 
 

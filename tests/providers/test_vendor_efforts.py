@@ -55,8 +55,8 @@ async def test_every_effort_is_answered_at_the_nearest_level(server, open_provid
     service_of(provider, server).rules = [model.complaint]
     opened, reached = await open_provider(provider), []
     for effort in EFFORTS:
-        for_run, told = as_for_a_run(opened, effort=effort)
-        assert (await hear(for_run, model=name, max_output=8000)).text == "Done."
+        for_agent, told = as_for_a_run(opened, effort=effort)
+        assert (await hear(for_agent, model=name, max_output=8000)).text == "Done."
         reached.append(model.effort(body := server.posts[-1].body) or "-")
         assert reached[-1] == "none" or model.shows_reasoning(body)
         if effort == reached[-1]:
@@ -81,8 +81,8 @@ async def test_a_temperature_is_dropped_only_where_it_is_refused(
     service_of(provider, server).rules = [model.complaint]
     opened = await open_provider(provider)
     for effort, temperature in (("high", None), ("none", without_reasoning)):
-        for_run, told = as_for_a_run(opened, effort=effort, temperature=0.2)
-        await hear(for_run, model=name, max_output=8000)
+        for_agent, told = as_for_a_run(opened, effort=effort, temperature=0.2)
+        await hear(for_agent, model=name, max_output=8000)
         assert server.posts[-1].body.get("temperature") == temperature
         assert len(told) == (temperature is None)
 
@@ -90,7 +90,7 @@ async def test_a_temperature_is_dropped_only_where_it_is_refused(
 async def test_geminis_own_budget_in_extra_body_outranks_the_effort(server, open_provider):
     service_of("gemini", server).rules = [(model := Gemini(USUAL, as_documented=True)).complaint]
     own = {"extra_body": {"google": {"thinking_config": {"thinking_budget": 8192}}}}
-    for_run, told = as_for_a_run(await open_provider("gemini", extra_body=own), effort="high")
-    await hear(for_run, model="gemini-3.8-flash")
+    for_agent, told = as_for_a_run(await open_provider("gemini", extra_body=own), effort="high")
+    await hear(for_agent, model="gemini-3.8-flash")
     assert model.config(server.posts[-1].body) == {"include_thoughts": True, "thinking_budget": 8192}
     assert "refuses effort high" in told[0]

@@ -17,7 +17,7 @@ class Summarizer:
         yield Completion()
 
 
-class BareRun:
+class BareAgent:
     def __init__(self, store, model, preamble, settings):
         self.model = model
         self.preamble, self.project = preamble, None
@@ -60,7 +60,7 @@ class BareRun:
 async def bare_run(provider, window, **settings):
     store = SqliteStore()
     model = ReadyModel(provider, "scripted", Window(window))
-    run = BareRun(store, model, Preamble(system="Be exact. " * 100), Settings(**settings))
+    run = BareAgent(store, model, Preamble(system="Be exact. " * 100), Settings(**settings))
     try:
         yield run
     finally:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from sythoria_tui.agent.outages import Outages
-from sythoria_tui.agent.outgoing import for_run
+from sythoria_tui.agent.outgoing import for_agent
 from sythoria_tui.domain.model import (
     Completion,
     Message,
@@ -59,7 +59,7 @@ def as_for_a_run(provider, store=None, **settings):
     async def remark_once(text):
         told.extend({text} - set(told))
 
-    return for_run(ReadyModel(provider, "m", Window(4096), **settings), store, "chat", remark_once).provider, told
+    return for_agent(ReadyModel(provider, "m", Window(4096), **settings), store, "chat", remark_once).provider, told
 
 
 def events(*frames):

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from sythoria_tui import SessionController
 from sythoria_tui.protocol.client import Answering
 from sythoria_tui.protocol.documented import documented
-from sythoria_tui.protocol.requests import Attend, RunSoFar
+from sythoria_tui.protocol.requests import Attend, TranscriptSoFar
 from tests.support.model_server import calls
 
 READ = calls("read_file", path="app.py")
@@ -91,7 +91,7 @@ class Client:
         return {item.id: (item.state, item.owner) for item in self.of("team")[-1].items}
 
     async def entries(self, kind, run=""):
-        return [entry for entry in (await self.ask(RunSoFar(run))).entries if isinstance(entry, kind)]
+        return [entry for entry in (await self.ask(TranscriptSoFar(run))).entries if isinstance(entry, kind)]
 
 
 @asynccontextmanager

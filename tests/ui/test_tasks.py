@@ -1,6 +1,6 @@
 import pytest
 
-from sythoria_tui.domain.events import RunChanged
+from sythoria_tui.domain.events import ChildChanged
 from tests.support.app_driver import SMALL, WIDE, using
 from tests.support.model_server import by_prompt, calls, script, stalls
 
@@ -72,9 +72,9 @@ async def test_subagents_show_as_a_tree(project, server):
 
 async def test_a_long_list_scrolls_and_keeps_work_on_top(project, server):
     async with using(project, server.settings()) as user:
-        user.app.main.hear(RunChanged("live", "Still going", "running", "task", ""))
+        user.app.main.hear(ChildChanged("live", "Still going", "running", "task", ""))
         for number in range(500):
-            user.app.main.hear(RunChanged(f"r{number}", f"Job {number}.", "done", "task", ""))
+            user.app.main.hear(ChildChanged(f"r{number}", f"Job {number}.", "done", "task", ""))
         await user.sees("Still going", "Job 499.", "1 running · 500 ended")
         user.press("ctrl+t", "end")
         await user.sees("Job 0.")

@@ -10,7 +10,7 @@ from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.config.skills import meant_by
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import LOCAL, ModelChoice
-from sythoria_tui.domain.records import RunSpec
+from sythoria_tui.domain.records import AgentSpec
 from sythoria_tui.features.skills.prompts import expanded
 from sythoria_tui.features.trust.plugin import tell_once
 
@@ -19,10 +19,10 @@ _ALIAS = re.compile(r"(?P<word>[a-z]+|claude-[\w.-]+)(?:\[\w+\])?")  # which onl
 
 class Agents(Plugin):
     def __init__(self, chat: Chat) -> None:
-        self._chat, self._toolbox = chat.run, chat.toolbox
+        self._chat, self._toolbox = chat.agent, chat.toolbox
         self._models: dict[str, list[str]] = {}  # by provider
 
-    async def shape_child(self, spec: RunSpec, role: str) -> RunSpec:
+    async def shape_child(self, spec: AgentSpec, role: str) -> AgentSpec:
         chat = self._chat
         setups = chat.services.setups
         setup = await (setups.get if chat.record.state == "running" else setups.refresh)(Path(spec.project))

@@ -9,18 +9,18 @@ from typing import ClassVar, Literal
 
 from msgspec import structs
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call, Delivery
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
 from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.confinement import Port
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.entries import InboxItem, ToolResult
 from sythoria_tui.domain.errors import StoreError, ToolError, UsageError
-from sythoria_tui.domain.events import Notice, Output, RunChanged
-from sythoria_tui.domain.records import RunState, new_id
+from sythoria_tui.domain.events import ChildChanged, Notice, Output
+from sythoria_tui.domain.records import AgentState, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import first_of
@@ -49,9 +49,9 @@ class _Arguments(Arguments, frozen=True):
 @dataclass(eq=False)
 class BackgroundCommand:
     id: str
-    owner: Run
+    owner: Agent
     running: RunningCommand
-    state: RunState = "running"
+    state: AgentState = "running"
     began: float = field(default_factory=time.monotonic)
     ended: float | None = None
     told: asyncio.Event = field(default_factory=asyncio.Event)  # its end is in the owner's inbox
@@ -64,13 +64,13 @@ class BackgroundCommand:
     def title(self) -> str:
         return one_line(self.owner.clean(self.running.command), 200)
 
-    def describe(self) -> RunChanged:
+    def describe(self) -> ChildChanged:
         seconds = (self.ended or time.monotonic()) - self.began
         ports = self.ports if self.state == "running" else ()
         opened = tuple(port.number for port in ports if not port.fault)
         listens = " ".join(f"port {number} not open" if fault else f"localhost:{number}" for number, fault in ports)
         channel = self.owner.channel
-        return RunChanged(self.id, self.title, self.state, "command", channel, "", listens, 0, seconds, opened)
+        return ChildChanged(self.id, self.title, self.state, "command", channel, "", listens, 0, seconds, opened)
 
     def ports_changed(self, ports: tuple[Port, ...]) -> None:
         for port in ports:
@@ -90,10 +90,10 @@ class BackgroundCommands(Plugin):
 
     def __init__(self, chat: Chat) -> None:
         self.by_id: dict[str, BackgroundCommand] = {}
-        self._chat = chat.run
+        self._chat = chat.agent
         self._was_woken = False  # the turn in progress began with a command's end, and not with a message
         self._is_closed = False
-        self._foreground: dict[Run, asyncio.Event] = {}  # for each run that is in a command, the wish to move it
+        self._foreground: dict[Agent, asyncio.Event] = {}  # for each run that is in a command, the wish to move it
         self._watchers: set[asyncio.Task[None]] = set()
 
     @property
@@ -107,14 +107,14 @@ class BackgroundCommands(Plugin):
                 f"Refused: at most {MOST_RUNNING} background commands run at once. Stop one first: {running}."
             )
 
-    def move_running(self, run: Run) -> None:
-        """Sends the command that this run waits for to the background, or else one that a child waits for."""
+    def move_running(self, agent: Agent) -> None:
+        """Sends the command that this agent waits for to the background, or else one that a child waits for."""
         if not self._foreground:
             raise UsageError("No command of the model's is running.")
         self.check_room()
-        (self._foreground.get(run) or next(iter(self._foreground.values()))).set()
+        (self._foreground.get(agent) or next(iter(self._foreground.values()))).set()
 
-    def adopt(self, owner: Run, running: RunningCommand) -> ToolOutput:
+    def adopt(self, owner: Agent, running: RunningCommand) -> ToolOutput:
         self.check_room()
         command = BackgroundCommand(new_id(6), owner, running, wakes=owner is self._chat and not self._was_woken)
         self.by_id[command.id] = command
@@ -143,24 +143,24 @@ class BackgroundCommands(Plugin):
         self._was_woken = False
         return ""
 
-    async def run_began(self, run: Run) -> None:
-        if run.parent:
-            await self._report_lost(run)
+    async def agent_began(self, agent: Agent) -> None:
+        if agent.parent:
+            await self._report_lost(agent)
 
-    async def stopping(self, run: Run) -> str:
-        person = run.services.person
-        if run.parent or not (person.scripted or person.in_app):
+    async def stopping(self, agent: Agent) -> str:
+        person = agent.services.person
+        if agent.parent or not (person.scripted or person.in_app):
             return ""
-        if any(post.sender in self.by_id and _has_exited(post) for post in run.transcript.inbox.values()):
+        if any(post.sender in self.by_id and _has_exited(post) for post in agent.transcript.inbox.values()):
             return _HAS_ENDED
         unheard = [each for each in self.active if not (each.was_mentioned or (each.wakes and person.watching))]
-        unheard = [each for each in unheard if each.owner is run or not person.watching]
+        unheard = [each for each in unheard if each.owner is agent or not person.watching]
         for command in unheard:
             command.was_mentioned = True
         return _WAIT_OR_LOSE.format(listed=_listed(unheard)) if unheard else ""
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        if not run.parent:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
+        if not agent.parent:
             self._wake_if_idle()
 
     async def fill_card(self, card: Card) -> Card:
@@ -169,44 +169,44 @@ class BackgroundCommands(Plugin):
 
     async def before(self, call: Call) -> None:
         if call.tool.effect == "execute" and call.origin == "model":
-            call.context = replace(call.context, background=_Handover(self, call.run))
+            call.context = replace(call.context, background=_Handover(self, call.agent))
 
     async def starting(self, call: Call) -> None:
         if call.context.background and call.scope.subject:
-            self._foreground[call.run] = call.context.background.requested
+            self._foreground[call.agent] = call.context.background.requested
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:
-        self._foreground.pop(call.run, None)
+        self._foreground.pop(call.agent, None)
 
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         def useful() -> bool:
-            return "shell" in run.rights.permitted() or any(each.owner is run for each in self.by_id.values())
+            return "shell" in agent.rights.permitted() or any(each.owner is agent for each in self.by_id.values())
 
         async def act(arguments: _Arguments, context: ToolContext) -> Delivery:
-            return await self._act(run, arguments, context)
+            return await self._act(agent, arguments, context)
 
         about = "Manage a background command."
         return [
             Tool("background", about, _Arguments, "read", act, alone=True, optional=True, waits=True, useful=useful)
         ]
 
-    def live_work(self, run: Run) -> str:
-        return "\n".join(f"background command {each.id}: {each.title}" for each in self.active if each.owner is run)
+    def live_work(self, agent: Agent) -> str:
+        return "\n".join(f"background command {each.id}: {each.title}" for each in self.active if each.owner is agent)
 
     async def closed(self) -> None:
         self._is_closed = True
         await self.stop_all()
 
-    async def _report_lost(self, run: Run) -> None:
+    async def _report_lost(self, agent: Agent) -> None:
         """Of the commands that ended with an earlier process, which had no time to say so."""
-        entries = run.transcript.entries
+        entries = agent.transcript.entries
         known = {entry.sender for entry in entries if isinstance(entry, InboxItem)} | self.by_id.keys()
         for entry in list(entries):
             started = entry.details if isinstance(entry, ToolResult) else None
             if isinstance(started, Exit) and started.how == "background" and started.id not in known:
                 title = f"Background command {started.id} ended when the program did, and its output is lost"
                 with suppress(StoreError):  # the next time will do
-                    await run.post(InboxItem(kind="event", title=title, text="", sender=started.id))
+                    await agent.post(InboxItem(kind="event", title=title, text="", sender=started.id))
 
     async def _watch(self, command: BackgroundCommand) -> None:
         running, owner = command.running, command.owner
@@ -252,9 +252,9 @@ class BackgroundCommands(Plugin):
         if chat.services.person.in_app and wakers():
             chat.services.wake_chat(is_still_wanted)
 
-    async def _act(self, run: Run, arguments: _Arguments, context: ToolContext) -> Delivery:
+    async def _act(self, agent: Agent, arguments: _Arguments, context: ToolContext) -> Delivery:
         command = self.by_id.get(arguments.id.strip().lower())
-        if not command or run not in command.owner.lineage():
+        if not command or agent not in command.owner.lineage():
             raise ToolError(
                 f"You have no background command {one_line(arguments.id)!r}. Running: {_listed(self.active)}."
             )
@@ -262,13 +262,13 @@ class BackgroundCommands(Plugin):
             await command.stop()
         elif arguments.action == "wait":
             seconds = min(arguments.timeout, _LONGEST_WAIT) if arguments.timeout > 0 else context.command_timeout
-            await first_of(command.running.wait(seconds), run.has_news.wait())
+            await first_of(command.running.wait(seconds), agent.has_news.wait())
         if await command.running.wait(0):
             await command.told.wait()
         output, result = await asyncio.to_thread(lambda: (command.running.output(), command.running.result()))
         start = command.shown if command.shown <= len(output) < _WHOLE_OUTPUT else 0
         command.shown = output.rfind("\n") + 1  # an unfinished line may still change
-        posts = tuple(post.seq for post in run.transcript.inbox.values() if post.sender == command.id)
+        posts = tuple(post.seq for post in agent.transcript.inbox.values() if post.sender == command.id)
         text = "[New output:]\n" * (start > 0) + result.text[start:]
         return Delivery(
             text, command.state == "failed", "output", details=result.details, advice=result.advice, delivers=posts
@@ -280,14 +280,14 @@ class _Handover:
     """What one call of the shell is given."""
 
     commands: BackgroundCommands
-    run: Run
+    agent: Agent
     requested: asyncio.Event = field(default_factory=asyncio.Event)
 
     def check_room(self) -> None:
         self.commands.check_room()
 
     async def adopt(self, running: RunningCommand) -> ToolOutput:
-        return self.commands.adopt(self.run, running)
+        return self.commands.adopt(self.agent, running)
 
 
 def _listed(commands: list[BackgroundCommand]) -> str:

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.spending import Limits, Spent
 from sythoria_tui.domain.errors import StoreError
 
@@ -60,13 +60,13 @@ class Budget(Plugin):
         if self._spending.is_limited and self._spending.own != self._saved:  # the call may take long
             await self.sync()
 
-    async def run_ended(self, run: Run, report: str) -> None:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
         with suppress(StoreError):  # the turn has reported it
             await self.sync()
 
     async def closed(self) -> None:
         if self._is_open and self._spending.own != self._saved:
-            await self.run_ended(self._chat.run, "")
+            await self.agent_ended(self._chat.agent, "")
 
     async def sync(self, saving: bool = True) -> None:
         """Saves this conversation's share, and reads the limits and the others' shares."""

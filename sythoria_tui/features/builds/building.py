@@ -13,14 +13,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.answer import final_answer
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.pipeline import abandon_open_calls
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError
-from sythoria_tui.domain.records import Build, Item, Outcome, RunSpec, Team, new_id
+from sythoria_tui.domain.records import AgentSpec, Build, Item, Outcome, Team, new_id
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.waiting import stop, uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommand, BackgroundCommands
@@ -65,7 +65,7 @@ class Stopped(SythoriaError):
 class _Tries(Course):
     def start_next_run(self) -> bool:
         if has_one := super().start_next_run():
-            self.run.transcript.update(requests=0)
+            self.agent.transcript.update(requests=0)
         return has_one
 
 
@@ -73,9 +73,16 @@ class Building:
     """`spec` is the builder's as it would work in the coordinator's folder. `landing` is held from merge to apply."""
 
     def __init__(
-        self, chat: Chat, team: str, item: str, run: Run, spec: RunSpec, landing: asyncio.Lock, first_runs: FirstRuns
+        self,
+        chat: Chat,
+        team: str,
+        item: str,
+        agent: Agent,
+        spec: AgentSpec,
+        landing: asyncio.Lock,
+        first_runs: FirstRuns,
     ) -> None:
-        self._chat, self._team_id, self._item_id, self._run, self._spec = chat, team, item, run, spec
+        self._chat, self._team_id, self._item_id, self._agent, self._spec = chat, team, item, agent, spec
         self._teams, self._landing, self._holds_landing = chat.plugin(Teams), landing, False
         build = self._build
         self._check = Check(build.check, chat.loop.pipeline, build.users_check) if build.check else None
@@ -93,7 +100,7 @@ class Building:
             outcome = await self._work(worktree := await self._enter())
             if not (why := self._shortfall(outcome)):
                 await self._land(worktree)
-                self._run.doing("Removing its worktree")
+                self._agent.doing("Removing its worktree")
                 await discard_work(self._teams, self._team_id, self._item_id)
                 return True
         except (asyncio.CancelledError, Stopped, StoreError):
@@ -101,7 +108,7 @@ class Building:
             raise
         except Exception as error:
             _log.info("An item failed: %s", error, exc_info=not isinstance(error, SythoriaError))
-            why = self._run.explain(error)
+            why = self._agent.explain(error)
         await uninterrupted(self._leave(state="blocked", why=why[:_LONGEST_REASON]))
         return False
 
@@ -135,25 +142,25 @@ class Building:
         await self._teams.change(self._team_id, lambda now: with_build(now, self._item_id, **fields))
 
     async def _enter(self) -> Worktree:
-        run, item = self._run, board.find(self._team, self._item_id)
+        agent, item = self._agent, board.find(self._team, self._item_id)
         worktree = (await recover(name))[0] if (name := self._build.worktree) else None
         if not (was_begun := worktree is not None):
-            run.doing("Creating a worktree")
+            agent.doing("Creating a worktree")
             await self._note(worktree=(name := new_id(8)))  # first, so that a crash leaves nothing without an owner
-            copy = run.services.settings.worktree_copy
-            worktree = await create(Path(self._spec.folder), name, copy, run.doing)
+            copy = agent.services.settings.worktree_copy
+            worktree = await create(Path(self._spec.folder), name, copy, agent.doing)
         assert worktree
         self._worktree = worktree
         self._chat.plugin(Isolation).enter(worktree)
         spec = replace(self._spec, worktree=str(worktree.folder))
-        prompts = [entry.text for entry in run.transcript.entries if isinstance(entry, UserMessage)]
-        if run.spec.worktree == spec.worktree and prompts[-1:] == [run.clean(self._build.prompt)]:
-            run.transcript.update(requests=0)
-            await abandon_open_calls(run, "interrupted")
-            await run.transcript.append(NoteToModel(text=_GO_ON))
+        prompts = [entry.text for entry in agent.transcript.entries if isinstance(entry, UserMessage)]
+        if agent.spec.worktree == spec.worktree and prompts[-1:] == [agent.clean(self._build.prompt)]:
+            agent.transcript.update(requests=0)
+            await abandon_open_calls(agent, "interrupted")
+            await agent.transcript.append(NoteToModel(text=_GO_ON))
         else:
-            await run.start_afresh(spec, item.text, self._build.prompt)
-            await run.transcript.append(NoteToModel(text=run.clean(_surroundings(self._team, item, was_begun))))
+            await agent.start_afresh(spec, item.text, self._build.prompt)
+            await agent.transcript.append(NoteToModel(text=agent.clean(_surroundings(self._team, item, was_begun))))
         if check := self._check:
             trial = partial(self._try_check, check, worktree)
             check.first_run = trial if was_begun else partial(self._first_runs.verdict, check.command, trial)
@@ -161,7 +168,7 @@ class Building:
 
     async def _try_check(self, check: Check, worktree: Worktree) -> Verdict:
         earlier = await worktree.pairs()
-        verdict = await check.run(self._run)
+        verdict = await check.run(self._agent)
         await self._clear_up(worktree, earlier)
         return verdict
 
@@ -171,21 +178,21 @@ class Building:
             await asyncio.to_thread(leavings.clear, worktree.folder, earlier, await worktree.pairs())
 
     def _commands(self) -> list[BackgroundCommand]:
-        return [command for command in self._chat.plugin(BackgroundCommands).active if command.owner is self._run]
+        return [command for command in self._chat.plugin(BackgroundCommands).active if command.owner is self._agent]
 
     async def _work(self, worktree: Worktree) -> Outcome:
-        run, chat = self._run, self._chat
-        chat.plugin(Goal).assign(run, self._check, lambda: self._judge(worktree), lambda: self._writes)
-        await chat.loop.begin(run)
-        outcome = await chat.loop.work(_Tries(run, _MOST_RUNS))
-        if outcome.reason == "budget" or not run.rights.may_write:
-            raise Stopped("The budget is spent." if run.rights.may_write else "The switch to Plan mode stopped it.")
+        agent, chat = self._agent, self._chat
+        chat.plugin(Goal).assign(agent, self._check, lambda: self._judge(worktree), lambda: self._writes)
+        await chat.loop.begin(agent)
+        outcome = await chat.loop.work(_Tries(agent, _MOST_RUNS))
+        if outcome.reason == "budget" or not agent.rights.may_write:
+            raise Stopped("The budget is spent." if agent.rights.may_write else "The switch to Plan mode stopped it.")
         return outcome
 
     async def _judge(self, worktree: Worktree) -> Verdict:
         """Whenever the builder stops. After a pass it keeps its place, so that nothing lands before it."""
         if not self._holds_landing:
-            self._run.doing("Waiting for its turn to land")
+            self._agent.doing("Waiting for its turn to land")
             await self._landing.acquire()
             self._holds_landing = True
         await stop(self._measuring)
@@ -197,8 +204,8 @@ class Building:
         return verdict
 
     async def _merged_and_checked(self, worktree: Worktree) -> Verdict:
-        run, checks = self._run, self._checks()
-        run.doing("Merging what has landed")
+        agent, checks = self._agent, self._checks()
+        agent.doing("Merging what has landed")
         self._conflicts = ""
         conflicts = await worktree.catch_up()
         changes = await self._measure()
@@ -225,15 +232,15 @@ class Building:
         return verdict
 
     async def _judged(self, check: Check, tests: int) -> Verdict:
-        await check.start(self._run, self._spec.folder, Totals(passed=tests) if tests else None)
-        return await check.judge(self._run, self._chat.plugin(Goal).allows_changes)
+        await check.start(self._agent, self._spec.folder, Totals(passed=tests) if tests else None)
+        return await check.judge(self._agent, self._chat.plugin(Goal).allows_changes)
 
     async def _tests_left(self, check: Check, verdict: Verdict, changes: Sequence[Pair]) -> int:
         """How many must run. If too few did, they are counted without this work, as others may have removed some."""
         if not (first := check.first):
             return 0
         if verdict.reason == "check" and verdict.totals and verdict.totals.is_short_of(first):
-            totals = (await check.run(self._run, leavings.taken_out(changes))).totals
+            totals = (await check.run(self._agent, leavings.taken_out(changes))).totals
             return totals.ran if totals and not totals.errors else first.ran
         return first.ran
 
@@ -258,7 +265,7 @@ class Building:
     async def _measure(self) -> list[Pair]:
         assert self._worktree
         changes = [pair for pair in await self._worktree.pairs() if not leavings.is_bytecode(pair.path)]
-        legacy = self._run.services.settings.legacy_encoding
+        legacy = self._agent.services.settings.legacy_encoding
         counts = await asyncio.to_thread(
             lambda: [lines.counts for pair in changes if (lines := lines_of(pair, legacy))]
         )
@@ -270,7 +277,7 @@ class Building:
     def _shortfall(self, outcome: Outcome) -> str:
         """Why it may not land."""
         unasked = {each.call for each in self._chat.loop.pipeline.denials if each.unasked}
-        entries = self._run.transcript.entries[self._run.turn :]
+        entries = self._agent.transcript.entries[self._agent.turn :]
         lacked_consent = any(isinstance(entry, ToolResult) and entry.call_id in unasked for entry in entries)
         if lacked_consent and not (self._check and outcome.checked):
             return "It needed consent, and nobody could be asked."
@@ -284,9 +291,9 @@ class Building:
         return "\n".join(filter(None, [failed, last.why, "\n".join(last.failing) or last.failures[-800:]]))
 
     async def _land(self, worktree: Worktree) -> None:
-        chat, run = self._chat, self._run
-        run.doing("Landing")
-        report = final_answer(run.transcript.entries[run.turn :])[:_LONGEST_REPORT]
+        chat, agent = self._chat, self._agent
+        agent.doing("Landing")
+        report = final_answer(agent.transcript.entries[agent.turn :])[:_LONGEST_REPORT]
         await self._stop_work(report)
         paths = await asyncio.to_thread(
             leavings.without_bytecode, worktree.folder, await worktree.pending(), self._spec.folder
@@ -294,8 +301,8 @@ class Building:
         await self._note(
             phase="applying", report=report, paths=paths[:_MOST_PATHS], turn=chat.plugin(Checkpoints).number
         )
-        await chat.plugin(Goal).acts(chat.run)
-        async with run.services.workspaces.at(self._spec.folder).writing:
+        await chat.plugin(Goal).acts(chat.agent)
+        async with agent.services.workspaces.at(self._spec.folder).writing:
             await uninterrupted(self._apply(worktree, paths, report))
 
     async def _apply(self, worktree: Worktree, paths: Sequence[str], report: str) -> None:
@@ -310,23 +317,23 @@ class Building:
 
         try:
             is_large = await asyncio.to_thread(_has_files, worktree.folder, _SLOW_TO_REMOVE)
-            async with self._chat.plugin(Checkpoints).editing(self._chat.run, paths):
+            async with self._chat.plugin(Checkpoints).editing(self._chat.agent, paths):
                 await worktree.apply(by_user=False, tidy=not is_large)
             await self._teams.change(self._team_id, finished)
         finally:
-            await self._chat.plugin(Goal).run_ended(self._chat.run, "")
+            await self._chat.plugin(Goal).agent_ended(self._chat.agent, "")
             self.give_way()
             self._chat.plugin(Isolation).recount()
 
     async def _stop_work(self, report: str = "") -> None:
-        run, worktree, self._worktree = self._run, self._worktree, None
+        agent, worktree, self._worktree = self._agent, self._worktree, None
         await stop(self._measuring)
         if worktree:
             await asyncio.gather(*(command.stop() for command in self._commands()))
-            await run.engine.drop_summary()
-            await self._chat.plugins.run_ended(run, report)
+            await agent.engine.drop_summary()
+            await self._chat.plugins.agent_ended(agent, report)
             self._chat.plugin(Isolation).leave(worktree)
-            await run.services.workspaces.release(str(worktree.folder))
+            await agent.services.workspaces.release(str(worktree.folder))
 
     async def _leave(self, **fields: Any) -> None:
         self.give_way()

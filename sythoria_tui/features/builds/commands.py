@@ -68,7 +68,7 @@ async def _move(session: Host, text: str) -> None:
 
 @handles(EditItem)
 async def _edit(session: Host, request: EditItem) -> None:
-    teams, clean = session.plugin(Teams), session.chat.run.clean
+    teams, clean = session.plugin(Teams), session.chat.agent.clean
     fields = (request.item, clean(request.title), clean(request.prompt), request.check, request.after)
     await teams.change(teams.find(request.team).id, lambda now: planning.edited(now, *fields))
 

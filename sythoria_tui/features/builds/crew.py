@@ -7,11 +7,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.chat import Chat
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.worker import all_ended
 from sythoria_tui.domain.errors import StoreError
-from sythoria_tui.domain.records import Item, Outcome, RunSpec, Team
+from sythoria_tui.domain.records import AgentSpec, Item, Outcome, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.builds import planning
@@ -25,16 +25,16 @@ _REPORT_ROOM, _SMALLEST_SHARE = 8000, 200  # characters
 
 
 class Crew:
-    def __init__(self, chat: Chat, team: str, spec: RunSpec, landing: asyncio.Lock, by_model: bool) -> None:
+    def __init__(self, chat: Chat, team: str, spec: AgentSpec, landing: asyncio.Lock, by_model: bool) -> None:
         self.team = team
         self.is_awaited = False  # by a call of the model's
         self.begun = asyncio.Event()
-        self.building: dict[Run, Building] = {}
+        self.building: dict[Agent, Building] = {}
         self.wanted: dict[str, None] = {}  # the items' ids
         self._chat, self._spec, self._landing, self._by_model = chat, spec, landing, by_model
         self._teams = chat.plugin(Teams)
-        self._builders: list[Run] = []
-        self._reserved: dict[Run, str] = {}  # for each builder that has been woken, its first item
+        self._builders: list[Agent] = []
+        self._reserved: dict[Agent, str] = {}  # for each builder that has been woken, its first item
         self._taken: set[str] = set()
         self._stopped = ""  # why no further item is begun
         self._is_through, self._staffing = False, asyncio.Lock()
@@ -67,7 +67,7 @@ class Crew:
             async with self._chat.plugin(Checkpoints).turn():
                 await self.staff()
                 self.begun.set()
-                while active := [run.worker for run in self._builders if run.active]:
+                while active := [agent.worker for agent in self._builders if agent.active]:
                     await all_ended(active)
                     await self.staff()
                 self._is_through = True
@@ -80,15 +80,17 @@ class Crew:
         """Gives each item that is ready to a builder, as far as there are any."""
         tree = self._chat.tree
         async with self._staffing:
-            self._reserved = {run: name for run, name in self._reserved.items() if run.active}  # else it was cancelled
-            while (item := self._next()) and (run := self._idle_builder(item)):
+            self._reserved = {
+                agent: name for agent, name in self._reserved.items() if agent.active
+            }  # else it was cancelled
+            while (item := self._next()) and (agent := self._idle_builder(item)):
                 self._taken.add(item.id)
-                self._reserved[run] = item.id
-                if run.id not in tree.children:
-                    await uninterrupted(tree.enlist(run))
+                self._reserved[agent] = item.id
+                if agent.id not in tree.children:
+                    await uninterrupted(tree.enlist(agent))
                 if not self._by_model:
-                    run.rights.renew()
-                tree.wake(run, partial(self._take_items, run))
+                    agent.rights.renew()
+                tree.wake(agent, partial(self._take_items, agent))
 
     def report(self) -> str:
         team = self._board
@@ -109,30 +111,30 @@ class Crew:
             return None
         return next(iter(planning.ready(self._board, self.wanted.keys() - self._taken)), None)
 
-    def _idle_builder(self, item: Item) -> Run | None:
+    def _idle_builder(self, item: Item) -> Agent | None:
         """The one that has worked on this item comes first, as it knows how far it got."""
         assert item.build
         tree, most = self._chat.tree, self._chat.services.settings.builders
         former = tree.children.get(item.build.run)
-        idle = [run for run in self._builders if not run.active and run not in self._reserved]
+        idle = [agent for agent in self._builders if not agent.active and agent not in self._reserved]
         if len(self._builders) - len(idle) >= most:
             return None
         if former and not former.active and former not in self._builders:
-            run = former
+            agent = former
         elif idle:
             return former if former in idle else idle[0]
         else:
-            run = tree.draft(self._chat.run, self._spec, item.text, self.team)
-        run.transcript.update(state="queued")
-        run.ends_with_turn = self._by_model
-        self._builders.append(run)
-        return run
+            agent = tree.draft(self._chat.agent, self._spec, item.text, self.team)
+        agent.transcript.update(state="queued")
+        agent.ends_with_turn = self._by_model
+        self._builders.append(agent)
+        return agent
 
-    async def _take_items(self, run: Run) -> Outcome:
-        name, has_landed = self._reserved.pop(run), False
+    async def _take_items(self, agent: Agent) -> Outcome:
+        name, has_landed = self._reserved.pop(agent), False
         try:
             while name:
-                has_landed = await self._build(run, name)
+                has_landed = await self._build(agent, name)
                 item = self._next()
                 self._taken.add(name := item.id if item else "")
                 await self.staff()
@@ -141,29 +143,29 @@ class Crew:
             return Outcome("partial")
         return Outcome("done" if has_landed else "partial")
 
-    async def _build(self, run: Run, name: str) -> bool:
-        owner = f"Builder {self._builders.index(run) + 1}"
+    async def _build(self, agent: Agent, name: str) -> bool:
+        owner = f"Builder {self._builders.index(agent) + 1}"
 
         def begun(team: Team) -> Team:
             item = next((item for item in team.items if item.id == name and item.state == "todo"), None)
             if not item:  # the user has dropped or completed it
                 return team
             team = board.with_items(team, replace(item, state="doing", owner=owner, why=""))
-            return with_build(team, name, phase="building", run=run.id)
+            return with_build(team, name, phase="building", run=agent.id)
 
         team = await self._teams.change(self.team, begun)
         if not any(item.id == name and item.state == "doing" and item.owner == owner for item in team.items):
             return True
-        building = Building(self._chat, self.team, name, run, self._spec, self._landing, self._first_runs)
-        self.building[run] = building
+        building = Building(self._chat, self.team, name, agent, self._spec, self._landing, self._first_runs)
+        self.building[agent] = building
         try:
             return await building.carry_out()
         finally:
-            del self.building[run]
+            del self.building[agent]
 
     async def _put_back(self) -> None:
         """What a builder had taken when it was stopped before it could begin."""
-        await all_ended(run.worker for run in self._builders)
+        await all_ended(agent.worker for agent in self._builders)
         for item in self._board.items:
             if item.id in self.wanted and item.state == "doing":
                 with suppress(StoreError):

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.events import Error, Status
-from sythoria_tui.domain.records import Item, Outcome, RunSpec, Team
+from sythoria_tui.domain.records import AgentSpec, Item, Outcome, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.features.builds import planning
@@ -59,12 +59,12 @@ class Builds(Plugin):
         chat.plugin(Checkpoints).after_restore.append(self._follow_restore)
         chat.plugin(Isolation).keepers.append(self._unlanded)
 
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         def useful() -> bool:
-            return self.is_drafting or any(tool.effect != "read" for tool in run.rights.permitted().values())
+            return self.is_drafting or any(tool.effect != "read" for tool in agent.rights.permitted().values())
 
         tool = partial(Tool, alone=True, delegates=True, optional=True, useful=useful)
-        return [] if run.parent else [tool("build", _ABOUT, _Arguments, "read", self._call)]
+        return [] if agent.parent else [tool("build", _ABOUT, _Arguments, "read", self._call)]
 
     def status(self, status: Status) -> Status:
         has_draft, is_working = any(team.draft for team in self._teams.by_id.values()), bool(self._working)
@@ -83,16 +83,16 @@ class Builds(Plugin):
 
     async def stepping(self, course: Course) -> None:
         for crew, _ in self._crews.values():
-            if building := crew.building.get(course.run):
+            if building := crew.building.get(course.agent):
                 building.give_way()
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:
         for crew, _ in self._crews.values():
-            if call.origin == "model" and (building := crew.building.get(call.run)):
+            if call.origin == "model" and (building := crew.building.get(call.agent)):
                 building.wrote()
 
     async def conclude(self, course: Course, outcome: Outcome) -> Outcome:
-        if course.run.parent or outcome.state != "done" or outcome.checked:
+        if course.agent.parent or outcome.state != "done" or outcome.checked:
             return outcome
         boards = ((self._teams.by_id[team], names) for team, names in self._of_turn.items())
         left = [item for team, names in boards for item in board.open_items(team) if item.id in names]
@@ -102,15 +102,15 @@ class Builds(Plugin):
         why = f"{counted(len(left), 'item')} of the board did not land. {one_line(first.text, 80)}: "
         return Outcome("partial", "blocked", one_line(why + (first.why or "It is not built yet."), 400))
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        if not run.parent:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
+        if not agent.parent:
             self._of_turn, self.is_drafting = {}, False
 
     async def interrupt(self) -> None:
         if tasks := [task for _, task in self._crews.values()]:
             await asyncio.wait(tasks)
 
-    async def spec_for_user(self) -> RunSpec:
+    async def spec_for_user(self) -> AgentSpec:
         chat = self._chat
         if chat.selection.mode == "plan":
             raise UsageError("Plan mode builds nothing. Switch with :mode agent first.")
@@ -118,12 +118,12 @@ class Builds(Plugin):
             await chat.plugin(Isolation).turn_begins()
         if chat.record.state != "running":
             chat.apply_choices()
-        elif chat.run.spec.folder != chat.folder:
+        elif chat.agent.spec.folder != chat.folder:
             raise UsageError("The turn in progress works in another folder. Wait for it, or stop it with Esc.")
         await lifecycle.check(Path(chat.folder))
         return await chat.spec_for("builder", "builder", may_write=True)
 
-    async def start_for_user(self, team: str, items: Collection[str], spec: RunSpec) -> None:
+    async def start_for_user(self, team: str, items: Collection[str], spec: AgentSpec) -> None:
         """It does not wait for them. The chat gets their report."""
         _refuse_beyond_rights(spec, [board.find(self._teams.by_id[team], name) for name in items])
         await self._teams.change(team, lambda now: replace(now, cancelled=False, draft=False))
@@ -131,21 +131,22 @@ class Builds(Plugin):
         await crew.begun.wait()
 
     async def _call(self, arguments: _Arguments, _: ToolContext) -> ToolOutput | str:
-        run = self._chat.run
+        agent = self._chat.agent
         wanted = [
-            Wanted(run.clean(each.title), run.clean(each.prompt), each.check, each.after) for each in arguments.items
+            Wanted(agent.clean(each.title), agent.clean(each.prompt), each.check, each.after)
+            for each in arguments.items
         ]
         try:
-            await lifecycle.check(Path(run.spec.folder))
+            await lifecycle.check(Path(agent.spec.folder))
             if self.is_drafting:
                 team = await self._put_on_board(None, wanted, draft=True)
                 self.is_drafting = False
-                await run.remark(
+                await agent.remark(
                     f"The draft is on board {team.id}. Ctrl+G shows it, and :team build {team.id} builds it."
                 )
                 return _DRAFTED.format(team=team.id)
-            tools = list(run.rights.permitted().values())
-            spec = await self._chat.tree.child_spec(run.spec, tools, "builder", "builder", may_write=True)
+            tools = list(agent.rights.permitted().values())
+            spec = await self._chat.tree.child_spec(agent.spec, tools, "builder", "builder", may_write=True)
             earlier = self._board_for(wanted)
             if earlier:
                 await self._recover(earlier)
@@ -153,14 +154,14 @@ class Builds(Plugin):
             if not (names := planning.waiting(preview)):
                 raise UsageError("These items have landed already." if wanted else "There is no item to build.")
             _refuse_beyond_rights(spec, [board.find(preview, name) for name in names])
-            self._chat.tree.admit_starts(min(len(names), run.services.settings.builders))
+            self._chat.tree.admit_starts(min(len(names), agent.services.settings.builders))
             team = await self._put_on_board(earlier, wanted)
         except SythoriaError as error:
             raise ToolError(f"Refused, and nothing was started. {error}") from error
         self._of_turn.setdefault(team.id, set()).update(names := planning.waiting(team))
         crew, task = await self._start(team.id, names, spec, by_model=True)
         crew.is_awaited = True
-        run.doing(f"Building {counted(len(names), 'item')}")
+        agent.doing(f"Building {counted(len(names), 'item')}")
         try:
             await asyncio.shield(task)
         except asyncio.CancelledError:
@@ -196,7 +197,7 @@ class Builds(Plugin):
         return self._teams.by_id[team.id]
 
     async def _start(
-        self, team: str, items: Collection[str], spec: RunSpec, by_model: bool
+        self, team: str, items: Collection[str], spec: AgentSpec, by_model: bool
     ) -> tuple[Crew, asyncio.Task[None]]:
         while team in self._crews and self._crews[team][0].is_ending:
             await asyncio.wait([self._crews[team][1]])
@@ -240,7 +241,7 @@ class Builds(Plugin):
 
     async def _post(self, team: str, title: str, text: str, advice: str) -> None:
         with suppress(SythoriaError):  # the board shows it too
-            await self._chat.run.post(
+            await self._chat.agent.post(
                 InboxItem(kind="report", title=title, text=text + advice, team=team, advice=advice)
             )
 
@@ -284,7 +285,7 @@ class Builds(Plugin):
         return ""
 
 
-def _refuse_beyond_rights(spec: RunSpec, items: Sequence[Item]) -> None:
+def _refuse_beyond_rights(spec: AgentSpec, items: Sequence[Item]) -> None:
     if not spec.writes:
         raise UsageError("A builder would have no tool that changes files.")
     checks = (item.build for item in items if item.build and item.build.check)

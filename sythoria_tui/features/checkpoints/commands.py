@@ -69,7 +69,7 @@ async def _echo(session: Host, outcome: Outcome) -> None:
 async def tell(session: Host, deed: str, listing: str, outcome: Outcome) -> InboxItem:
     """Tells the user and the model."""
     await _echo(session, outcome)
-    await session.chat.run.post(posted := users_deed(deed, listing))
+    await session.chat.agent.post(posted := users_deed(deed, listing))
     await session.plugin(Isolation).paths()
     for hear in session.plugin(Checkpoints).after_restore:
         await hear()

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.events import Error, Notice
 from sythoria_tui.domain.text import encodable, one_line
@@ -35,35 +35,35 @@ _REFUSED_WRITE = re.compile(r"read-?only|resource busy|unable to open database",
 
 class Checkpoints(Plugin):
     def __init__(self, chat: Chat) -> None:
-        run = chat.run
+        agent = chat.agent
         self.snapshots = Snapshots(
-            run.services.store,
-            run.id,
-            run.services.models.secrets,
-            lambda folder: run.services.workspaces.at(folder).scanner,
+            agent.services.store,
+            agent.id,
+            agent.services.models.secrets,
+            lambda folder: agent.services.workspaces.at(folder).scanner,
         )
-        self._chat, self._run, self._background = chat, run, chat.plugin(BackgroundCommands)
+        self._chat, self._agent, self._background = chat, agent, chat.plugin(BackgroundCommands)
         self.number = 0  # under which changes are filed now: where the turn began in the transcript
         self.before_restore: list[Callable[[], Awaitable[None]]] = []  # for an undo, a redo and their like
         self.after_restore: list[Callable[[], Awaitable[None]]] = []
         self._first: int | None = None  # the number that the turn in progress began with
         self._has_adopted = self._is_deleted = False
-        self._calls: dict[Run, Began] = {}  # a run has one call at a time that may change files
+        self._calls: dict[Agent, Began] = {}  # an agent has one call at a time that may change files
         self._commands: dict[BackgroundCommand, asyncio.Task[None]] = {}
 
     async def undoing(self) -> Undoing:
-        run = self._run
-        undoing = Undoing(self.snapshots, run.transcript.entries)
+        agent = self._agent
+        undoing = Undoing(self.snapshots, agent.transcript.entries)
         if not self._has_adopted:
-            folders = [self._chat.worktree or run.spec.folder, run.record.project, *run.record.earlier_projects]
-            await undoing.adopt_earlier(run.services.store, run.id, folders)
+            folders = [self._chat.worktree or agent.spec.folder, agent.record.project, *agent.record.earlier_projects]
+            await undoing.adopt_earlier(agent.services.store, agent.id, folders)
             self._has_adopted = True
             await self._settle_applies()
         return undoing
 
-    def mark(self, run: Run) -> int:
-        """Grows whenever a turn changes a file in the run's folder, but for what commands do to ignored ones."""
-        return self.snapshots.store.marks[run.spec.folder] if self.snapshots.store else 0
+    def mark(self, agent: Agent) -> int:
+        """Grows whenever a turn changes a file in the agent's folder, but for what commands do to ignored ones."""
+        return self.snapshots.store.marks[agent.spec.folder] if self.snapshots.store else 0
 
     async def versions(self, folder: str) -> Versions:
         """Of the standing changes there, but for files that git ignores."""
@@ -75,32 +75,32 @@ class Checkpoints(Plugin):
     async def turn(self) -> AsyncIterator[None]:
         """For work that the user starts without a message. Beside a turn in progress, it is part of that one."""
         if is_own := self._first is None:
-            self._advance(len(self._run.transcript.entries))
+            self._advance(len(self._agent.transcript.entries))
         first = self._first
         try:
             yield
         finally:
-            if is_own and self._first == first and self._run.record.state != "running":
+            if is_own and self._first == first and self._agent.record.state != "running":
                 await uninterrupted(self._end_turn())
 
     @asynccontextmanager
-    async def covering(self, run: Run) -> AsyncIterator[None]:
+    async def covering(self, agent: Agent) -> AsyncIterator[None]:
         """For what changes files without being a call. Raises SythoriaError if no snapshot can be stored."""
-        if self._first is None and not run.parent:  # it prepares the next turn
-            self._advance(len(self._run.transcript.entries) + 1)
-        began = await self._begin(run)
+        if self._first is None and not agent.parent:  # it prepares the next turn
+            self._advance(len(self._agent.transcript.entries) + 1)
+        began = await self._begin(agent)
         try:
             if began:
-                await self._guard_what_is_left_out(run)
+                await self._guard_what_is_left_out(agent)
             yield
         finally:
             await self._end(began)
 
     @asynccontextmanager
-    async def editing(self, run: Run, paths: Sequence[str]) -> AsyncIterator[None]:
+    async def editing(self, agent: Agent, paths: Sequence[str]) -> AsyncIterator[None]:
         """The same, for what changes these paths alone."""
         began = await self._begin(
-            run, [path for path in paths if not path.endswith("/") and not path.startswith("../")]
+            agent, [path for path in paths if not path.endswith("/") and not path.startswith("../")]
         )
         try:
             yield
@@ -127,7 +127,7 @@ class Checkpoints(Plugin):
             purpose = "store a snapshot of the apply, so it cannot be undone yet"
             await uninterrupted(self.snapshots.use(purpose, lambda store: applying.finish(store, record)))
         except SythoriaError as error:
-            self._run.services.emit(Error(str(error)))
+            self._agent.services.emit(Error(str(error)))
 
     async def commands_ended(self) -> None:
         """Once the background commands have been stopped, waits until their changes are on record."""
@@ -152,45 +152,47 @@ class Checkpoints(Plugin):
                     await hear()
 
     async def opened(self) -> None:
-        self.number = len(self._run.transcript.entries)
-        distrust(self._run.project)
+        self.number = len(self._agent.transcript.entries)
+        distrust(self._agent.project)
         try:
             for notice in await settle_restores():
-                self._run.services.emit(Notice(notice))
+                self._agent.services.emit(Notice(notice))
         except SythoriaError as error:
-            self._run.services.emit(Error(str(error)))
+            self._agent.services.emit(Error(str(error)))
 
     async def user_says(self, text: str) -> str:
-        self._advance(len(self._run.transcript.entries) + 1)
+        self._advance(len(self._agent.transcript.entries) + 1)
         return ""
 
-    async def run_began(self, run: Run) -> None:
-        if run.parent:
+    async def agent_began(self, agent: Agent) -> None:
+        if agent.parent:
             return
         if self._first is None:  # it goes on without a new message
-            self._advance(len(run.transcript.entries))
-        distrust(Path(run.spec.folder))
-        tools = await self._chat.toolbox.known(run, run.spec)
-        if run.rights.may_write and any(tools[name].effect == "execute" for name in run.spec.tools if name in tools):
-            await self.snapshots.prepare(run.spec.folder)
+            self._advance(len(agent.transcript.entries))
+        distrust(Path(agent.spec.folder))
+        tools = await self._chat.toolbox.known(agent, agent.spec)
+        if agent.rights.may_write and any(
+            tools[name].effect == "execute" for name in agent.spec.tools if name in tools
+        ):
+            await self.snapshots.prepare(agent.spec.folder)
 
     async def starting(self, call: Call) -> None:
         if call.tool.effect == "read":
             return
-        await self._end(self._calls.pop(call.run, None))  # its call was refused after all
+        await self._end(self._calls.pop(call.agent, None))  # its call was refused after all
         paths = await asyncio.to_thread(_edited, call) if call.scope.kind == "edits" else None
-        writes_outside = not call.context.confinement or bool(self._run.services.settings.sandbox.writable)
+        writes_outside = not call.context.confinement or bool(self._agent.services.settings.sandbox.writable)
         try:
-            began = await self._begin(call.run, paths, writes_outside and bool(_MOVES_IN.search(call.scope.subject)))
+            began = await self._begin(call.agent, paths, writes_outside and bool(_MOVES_IN.search(call.scope.subject)))
         except SythoriaError as error:
             raise ToolError(f"Not run, because it could not be undone. {error}") from error
         if began:
-            self._calls[call.run] = began
+            self._calls[call.agent] = began
             if paths is None:
                 await self._tell_what_is_left_out(call)
 
     async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
-        workspace = call.run.workspace
+        workspace = call.agent.workspace
         if not (call.context.confinement and workspace.uncovered):
             return output
         is_named = any(
@@ -203,16 +205,16 @@ class Checkpoints(Plugin):
         return output
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:
-        began = self._calls.pop(call.run, None)
-        started = (each for each in self._background.active if each.owner is call.run and each not in self._commands)
+        began = self._calls.pop(call.agent, None)
+        started = (each for each in self._background.active if each.owner is call.agent and each not in self._commands)
         if began and (command := next(started, None)):
             self._commands[command] = asyncio.create_task(self._follow(command, began))
         else:
             await self._end(began, output.change)
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        await self._end(self._calls.pop(run, None))
-        if not run.parent:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
+        await self._end(self._calls.pop(agent, None))
+        if not agent.parent:
             await self._end_turn()
 
     async def deleted(self) -> None:
@@ -223,7 +225,7 @@ class Checkpoints(Plugin):
         try:
             await (self.snapshots.delete() if self._is_deleted else self.snapshots.close())
         except SythoriaError as error:
-            self._run.services.emit(Error(str(error)))
+            self._agent.services.emit(Error(str(error)))
 
     def _advance(self, number: int) -> None:
         self.number = number
@@ -234,22 +236,22 @@ class Checkpoints(Plugin):
         if self.snapshots.store and number is not None:
             with suppress(SythoriaError):  # it is recorded later, by the files' times
                 await self.snapshots.use("record what has changed", ShadowStore.end_turn)
-                if line := await (await self.undoing()).line(number, self._run.services.settings.legacy_encoding):
-                    await self._run.transcript.append(line)
+                if line := await (await self.undoing()).line(number, self._agent.services.settings.legacy_encoding):
+                    await self._agent.transcript.append(line)
 
     async def _settle_applies(self) -> None:
         if await self.snapshots.exist():
             await self.snapshots.use("read the snapshots", lambda store: applying.settle(store, self._chat.worktree))
 
-    async def _begin(self, run: Run, paths: list[str] | None = None, may_move_in: bool = False) -> Began | None:
+    async def _begin(self, agent: Agent, paths: list[str] | None = None, may_move_in: bool = False) -> Began | None:
         """Without paths, any file may change."""
-        folder = run.spec.folder
-        if run.spec.kind == "builder":  # only its landing can be undone
+        folder = agent.spec.folder
+        if agent.spec.kind == "builder":  # only its landing can be undone
             return None
         if not os.path.isdir(folder):  # noqa: ASYNC240 (one stat); the tool tells of it
             return None
         await self.undoing()
-        aside = bool(run.parent) and folder not in (self._chat.folder, self._run.spec.folder)
+        aside = bool(agent.parent) and folder not in (self._chat.folder, self._agent.spec.folder)
         by: Hand = "command" if paths is None else "edit"
         wish = Began("", self.number, folder, paths is None, by=by, aside=aside, may_move_in=may_move_in)
         return await self.snapshots.begin(wish, paths or ())
@@ -260,13 +262,13 @@ class Checkpoints(Plugin):
         try:
             await self.snapshots.end(began, reported)
         except SythoriaError as error:
-            await self._run.remark_once(f"{error} Until then nothing more may change your files.")
+            await self._agent.remark_once(f"{error} Until then nothing more may change your files.")
         self.snapshots.tidy_soon()
 
-    async def _guard_what_is_left_out(self, run: Run) -> dict[Path, str]:
+    async def _guard_what_is_left_out(self, agent: Agent) -> dict[Path, str]:
         """The sandbox keeps it read-only."""
-        workspace, since = run.workspace, self.number if self._first is None else self._first
-        allowed = [name for name in self._run.services.settings.sandbox.writable if "\0" not in name]
+        workspace, since = agent.workspace, self.number if self._first is None else self._first
+        allowed = [name for name in self._agent.services.settings.sandbox.writable if "\0" not in name]
 
         def find(store: ShadowStore) -> dict[Path, str]:
             found = store.left_out(str(workspace.folder), since)
@@ -278,17 +280,17 @@ class Checkpoints(Plugin):
         return workspace.uncovered
 
     async def _tell_what_is_left_out(self, call: Call) -> None:
-        workspace = call.run.workspace
+        workspace = call.agent.workspace
         if holds_home(workspace.folder):
-            await self._run.remark_once(
+            await self._agent.remark_once(
                 f"{workspace.folder} holds your home folder, which is too much for a snapshot. "
                 ":undo covers only the file tools' edits here."
             )
-        left_out = await self._guard_what_is_left_out(call.run)
+        left_out = await self._guard_what_is_left_out(call.agent)
         if left_out and call.context.confinement:
-            await self._run.remark_once(f"{_read_only(left_out, workspace.folder)}.")
+            await self._agent.remark_once(f"{_read_only(left_out, workspace.folder)}.")
         elif left_out:
-            await self._run.remark_once(
+            await self._agent.remark_once(
                 f"{_listed(left_out, workspace.folder)}, so :undo cannot take back a change there."
             )
 

@@ -21,20 +21,20 @@ async def _commit(host: Host, message: str) -> None:
     async def work() -> None:
         chat, commits = host.chat, host.plugin(Commits)
         chat.apply_choices()
-        run, text = chat.run, message.strip()
-        run.doing("Committing")
-        draft, context = await commits.draft(run.tool_context().root), await _for_hooks(host)
+        agent, text = chat.agent, message.strip()
+        agent.doing("Committing")
+        draft, context = await commits.draft(agent.tool_context().root), await _for_hooks(host)
         if not text:
-            run.doing("Writing the commit message")
-            text = await write_message(run, draft, await attempt("commit", partial(patch, draft, context)))
-            run.doing("Committing")
+            agent.doing("Writing the commit message")
+            text = await write_message(agent, draft, await attempt("commit", partial(patch, draft, context)))
+            agent.doing("Committing")
         checkpoints = host.plugin(Checkpoints)
-        async with checkpoints.turn(), checkpoints.covering(run):  # a hook may change files
+        async with checkpoints.turn(), checkpoints.covering(agent):  # a hook may change files
             output = await commits.commit(draft, text, context)
         if output.is_error:
-            await run.post(users_deed("tried to commit", run.clean(output.text)))
+            await agent.post(users_deed("tried to commit", agent.clean(output.text)))
             raise SythoriaError("Nothing was committed, because a git hook refused.")
-        await run.post(users_deed("committed this conversation's changes", run.clean(output.text)))
+        await agent.post(users_deed("committed this conversation's changes", agent.clean(output.text)))
 
     host.refuse_if_busy(":commit")
     host.queue(work, f":commit {message}".strip())
@@ -43,8 +43,8 @@ async def _commit(host: Host, message: str) -> None:
 async def _for_hooks(host: Host) -> ToolContext:
     """Under auto they may run what the model wrote and nobody has read, so the sandbox holds them here too."""
     chat, commits = host.chat, host.plugin(Commits)
-    reporter = CallReporter(chat.run, f"commit-{new_id(6)}", "commit", {})
-    call = Call(reporter, commits.tool, CommitArguments(""), chat.run.tool_context())
+    reporter = CallReporter(chat.agent, f"commit-{new_id(6)}", "commit", {})
+    call = Call(reporter, commits.tool, CommitArguments(""), chat.agent.tool_context())
     call.output = ToolOutput("")  # clients know of no such call, so a question for a host stands by itself
     if chat.gate.auto and await commits.has_hooks(call.context.root) and not await chat.confining.confine(call):
         confirm = host.services.person.confirm

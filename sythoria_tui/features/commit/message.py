@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.context.shorten import fair_share, shortened
 from sythoria_tui.context.summarizer import ask_once
 from sythoria_tui.domain.entries import UserMessage
@@ -19,11 +19,11 @@ _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 _MOST_INPUT = 16_000  # tokens
 
 
-async def write_message(run: Run, draft: Draft, patch: str) -> str:
-    model = await run.model()
-    run.services.spending.allow_request(model)
-    budget = run.engine.budget(model, has_tools=False)
-    wishes = [entry.text for entry in run.transcript.entries if isinstance(entry, UserMessage)][-5:]
+async def write_message(agent: Agent, draft: Draft, patch: str) -> str:
+    model = await agent.model()
+    agent.services.spending.allow_request(model)
+    budget = agent.engine.budget(model, has_tools=False)
+    wishes = [entry.text for entry in agent.transcript.entries if isinstance(entry, UserMessage)][-5:]
 
     def prompt() -> str:
         repository = draft.repository
@@ -31,12 +31,12 @@ async def write_message(run: Run, draft: Draft, patch: str) -> str:
         recent = repository.git.run(*words).decode(errors="replace") if repository.head else "There are none yet."
         room = min(budget.input, _MOST_INPUT) - budget.cost(_SYSTEM) - 100
         parts = {
-            "Recent messages": shortened(run.clean(recent), room // 6, budget.cost),
+            "Recent messages": shortened(agent.clean(recent), room // 6, budget.cost),
             "What the user asked for": shortened("\n".join(wishes), room // 6, budget.cost),
-            "Files": shortened(run.clean(named(draft.entries)), room // 12, budget.cost),
+            "Files": shortened(agent.clean(named(draft.entries)), room // 12, budget.cost),
         }
         room -= sum(map(budget.cost, parts.values()))
-        files = re.split(r"^(?=diff --git )", run.clean(patch), flags=re.MULTILINE)
+        files = re.split(r"^(?=diff --git )", agent.clean(patch), flags=re.MULTILINE)
         share = max(fair_share((len(each) // 3 for each in files), room), 50)  # so that a lock file hides no other
         diff = "".join(each if len(each) // 3 <= share else f"{each[: 3 * share]}\n[…]\n" for each in files)
         parts["The diff"] = shortened(diff, room, budget.cost)
@@ -46,7 +46,7 @@ async def write_message(run: Run, draft: Draft, patch: str) -> str:
     request = Request(
         model=model.name, system=_SYSTEM, messages=messages, max_output=budget.output, window=budget.window.tokens
     )
-    text, completion = await ask_once(model, request, run.spend)
+    text, completion = await ask_once(model, request, agent.spend)
     if not text or completion.stop != "done":
         raise ProviderError("The model wrote no whole commit message. Give one: :commit MESSAGE")
     return fenced[1] if (fenced := _FENCED.fullmatch(text)) else text

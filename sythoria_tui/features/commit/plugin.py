@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.text import counted
@@ -46,8 +46,8 @@ class Commits(Plugin):
             "commit", about, CommitArguments, "execute", self._run, self._preview, optional=True, useful=self._useful
         )
 
-    def tools(self, run: Run) -> list[Tool]:
-        return [] if run.parent else [self.tool]
+    def tools(self, agent: Agent) -> list[Tool]:
+        return [] if agent.parent else [self.tool]
 
     async def before(self, call: Call) -> None:
         """Where there is no sandbox, auto still covers a commit that runs nothing."""
@@ -77,12 +77,12 @@ class Commits(Plugin):
         if not commits:
             return
         await self._store(_OFFERED, commits)
-        run, many = self._chat.run, counted(len(commits), "commit")
+        agent, many = self._chat.agent, counted(len(commits), "commit")
         confirm = self._chat.services.person.confirm
         if confirm and await confirm(f"The changes are applied. Keep the worktree's {many} on your branch too?"):
             await self.keep()
         else:
-            await run.remark(f"Your branch has not moved. To put the worktree's {many} on it: :worktree keep")
+            await agent.remark(f"Your branch has not moved. To put the worktree's {many} on it: :worktree keep")
 
     async def keep(self) -> None:
         from sythoria_tui.features.commit.keeping import remake
@@ -95,8 +95,8 @@ class Commits(Plugin):
         kept = await attempt("keep the commits", partial(remake, project, commits, versions))
         said = await uninterrupted(land(*kept, self._remember))
         await self._store(_OFFERED, [])
-        run = self._chat.run
-        await run.post(users_deed(f"kept the worktree's {counted(len(commits), 'commit')}", run.clean(said)))
+        agent = self._chat.agent
+        await agent.post(users_deed(f"kept the worktree's {counted(len(commits), 'commit')}", agent.clean(said)))
 
     def _useful(self) -> bool:
         return os.path.lexists(repository_root(self._chat.project) / ".git")
@@ -105,9 +105,9 @@ class Commits(Plugin):
         from sythoria_tui.features.commit.making import checked_message, patch
 
         message, draft = checked_message(arguments.message), await self.draft(context.root)
-        diff = self._chat.run.clean(await attempt("commit", partial(patch, draft, context)))
+        diff = self._chat.agent.clean(await attempt("commit", partial(patch, draft, context)))
         title = f"Commit {counted(len(draft.entries), 'file')} on {draft.repository.branch}"
-        return Preview(self._chat.run.clean(title), diff=diff, detail=message.strip())
+        return Preview(self._chat.agent.clean(title), diff=diff, detail=message.strip())
 
     async def _run(self, arguments: CommitArguments, context: ToolContext) -> ToolOutput:
         return await self.commit(await self.draft(context.root), arguments.message, context)

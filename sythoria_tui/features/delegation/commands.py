@@ -2,10 +2,10 @@
 
 import asyncio
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
-from sythoria_tui.domain.events import RunChanged
+from sythoria_tui.domain.events import ChildChanged
 from sythoria_tui.domain.model import NO_MODEL
 from sythoria_tui.domain.text import compact_number, one_line
 from sythoria_tui.features.background.plugin import BackgroundCommands
@@ -23,27 +23,27 @@ def require_delegation(session: Host) -> None:
         raise UsageError(NO_MODEL)
 
 
-def refuse_if_ended_for_good(run: Run) -> None:
-    if run.lost_worktree:
-        raise UsageError(f"{run.record.title} worked in a worktree that was applied or discarded. Start it anew.")
+def refuse_if_ended_for_good(agent: Agent) -> None:
+    if agent.lost_worktree:
+        raise UsageError(f"{agent.record.title} worked in a worktree that was applied or discarded. Start it anew.")
 
 
-async def renew_and_wake(session: Host, run: Run) -> None:
+async def renew_and_wake(session: Host, agent: Agent) -> None:
     chat, teams = session.chat, session.plugin(Teams)
-    if run.spec.kind == "builder":  # its board gives it work
-        if not run.active:
-            await teams.resuming_team(teams.find(run.record.team), run.id)
+    if agent.spec.kind == "builder":  # its board gives it work
+        if not agent.active:
+            await teams.resuming_team(teams.find(agent.record.team), agent.id)
         return
-    await teams.resuming(run)
-    chat.tree.renew(run)
-    if not run.active:
-        run.rights.renew()
-        chat.tree.wake(run)
+    await teams.resuming(agent)
+    chat.tree.renew(agent)
+    if not agent.active:
+        agent.rights.renew()
+        chat.tree.wake(agent)
 
 
-def _child(session: Host, name: str) -> Run:
-    if run := session.chat.tree.children.get(name.strip().lower()):
-        return run
+def _child(session: Host, name: str) -> Agent:
+    if agent := session.chat.tree.children.get(name.strip().lower()):
+        return agent
     if name.strip().lower() in session.plugin(BackgroundCommands).by_id:
         raise UsageError("That is a background command, which can only be shown or cancelled.")
     if name.strip().lower() in session.plugin(SideJobs).rows:
@@ -51,12 +51,12 @@ def _child(session: Host, name: str) -> Run:
     raise BadForm(f"There is no task {one_line(name, 40)!r}; :task list shows the ids.")
 
 
-def _line(now: RunChanged) -> str:
+def _line(now: ChildChanged) -> str:
     tokens = f" · {compact_number(now.tokens)} tok" * (now.kind != "command")
     return f"{now.id} · {now.title} · {now.kind}, {now.state} · {now.seconds:.0f} s{tokens}"
 
 
-def _rows(session: Host) -> list[RunChanged]:
+def _rows(session: Host) -> list[ChildChanged]:
     chat = session.chat
     children = [child.describe() for child in chat.tree.children.values()]
     children += map(as_run, chat.plugin(SideJobs).rows.values())
@@ -69,10 +69,10 @@ async def start_task(session: Host, text: str) -> None:
         raise BadForm("The prompt is missing.")
     title, prompt = around_bar(text, "title", "prompt") if "|" in text else (one_line(text, 40), text)
     chat = session.chat
-    run = chat.tree.draft(chat.run, await chat.spec_for("task", title), title)
-    await chat.tree.commit(run, prompt)
-    chat.tree.wake(run)
-    session.notify(f"Task {run.id} started: {run.record.title}")
+    agent = chat.tree.draft(chat.agent, await chat.spec_for("task", title), title)
+    await chat.tree.commit(agent, prompt)
+    chat.tree.wake(agent)
+    session.notify(f"Task {agent.id} started: {agent.record.title}")
 
 
 async def _list(session: Host, _: str) -> None:
@@ -83,7 +83,7 @@ async def _list(session: Host, _: str) -> None:
 
 async def _show(session: Host, name: str) -> None:
     shown = session.plugin(BackgroundCommands).by_id.get(name.lower()) or _child(session, name)
-    if isinstance(shown, Run):
+    if isinstance(shown, Agent):
         await shown.transcript.load()
         session.notify(f"{_line(shown.describe())}\n\n{as_markdown(shown.transcript.entries)}")
     else:
@@ -91,7 +91,7 @@ async def _show(session: Host, name: str) -> None:
 
 
 async def _to_background(session: Host, _: str) -> None:
-    session.plugin(BackgroundCommands).move_running(session.chat.run)
+    session.plugin(BackgroundCommands).move_running(session.chat.agent)
 
 
 async def _cancel(session: Host, name: str) -> None:
@@ -103,38 +103,40 @@ async def _cancel(session: Host, name: str) -> None:
     if name.lower() in session.plugin(SideJobs).rows:
         await session.plugin(SideJobs).stop(name.lower())
         return
-    run = _child(session, name)
-    if run.active:
-        await session.chat.tree.cancel([run])
-    elif run.record.state == "interrupted":
-        await session.chat.tree.give_up(run)
+    agent = _child(session, name)
+    if agent.active:
+        await session.chat.tree.cancel([agent])
+    elif agent.record.state == "interrupted":
+        await session.chat.tree.give_up(agent)
     else:
-        raise UsageError(f"{run.record.title} is not running: it is {run.record.state}.")
+        raise UsageError(f"{agent.record.title} is not running: it is {agent.record.state}.")
 
 
 async def _resume(session: Host, name: str) -> None:
     require_delegation(session)
-    run = _child(session, name)
-    refuse_if_ended_for_good(run)
-    if run.requests_left > 0 and (run.active or run.record.state == "done"):
+    agent = _child(session, name)
+    refuse_if_ended_for_good(agent)
+    if agent.requests_left > 0 and (agent.active or agent.record.state == "done"):
         raise UsageError(
-            f"{run.record.title} is {run.record.state}. To give it more to do: :task message {run.id} TEXT"
+            f"{agent.record.title} is {agent.record.state}. To give it more to do: :task message {agent.id} TEXT"
         )
-    await renew_and_wake(session, run)
+    await renew_and_wake(session, agent)
 
 
 async def _message(session: Host, text: str) -> None:
     require_delegation(session)
     name, message = first_word(text)
-    run = _child(session, name)
-    refuse_if_ended_for_good(run)
+    agent = _child(session, name)
+    refuse_if_ended_for_good(agent)
     if not (message := message.removeprefix("|").strip()):
         raise BadForm("The message is empty.")
-    await run.transcript.load()
-    if len(run.transcript.inbox) >= MAX_UNREAD:
-        raise UsageError(f"Not sent: {run.record.title} has {MAX_UNREAD} unread messages.")
-    await session.chat.tree.post(run, InboxItem(kind="mail", title="Message from the user", text=message, by_user=True))
-    await renew_and_wake(session, run)
+    await agent.transcript.load()
+    if len(agent.transcript.inbox) >= MAX_UNREAD:
+        raise UsageError(f"Not sent: {agent.record.title} has {MAX_UNREAD} unread messages.")
+    await session.chat.tree.post(
+        agent, InboxItem(kind="mail", title="Message from the user", text=message, by_user=True)
+    )
+    await renew_and_wake(session, agent)
 
 
 def _ids(session: Host, given: list[str]) -> Choices:

@@ -4,15 +4,15 @@ from functools import partial
 
 from msgspec import Struct
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Delivery
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.tree import Assignment, Tree
 from sythoria_tui.agent.worker import all_ended
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import ToolError
-from sythoria_tui.domain.records import RunKind
+from sythoria_tui.domain.records import AgentKind
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
 
@@ -49,8 +49,8 @@ class Delegation(Plugin):
     def __init__(self, chat: Chat) -> None:
         self._tree = chat.tree
 
-    def tools(self, run: Run) -> list[Tool]:
-        tools, tool = _Tools(self._tree, run), partial(Tool, effect="read", delegates=True, optional=True)
+    def tools(self, agent: Agent) -> list[Tool]:
+        tools, tool = _Tools(self._tree, agent), partial(Tool, effect="read", delegates=True, optional=True)
         ask = "Get a report from a read-only agent who sees only the prompt."
         start = f"Start up to {MAX_PER_CALL}, each seeing only its prompt. They write only in a worktree."
         message = "Follow up, also once it finished."
@@ -62,8 +62,8 @@ class Delegation(Plugin):
             tool("wait_subagents", wait, _Wait, run=tools.wait, alone=True, waits=True),
         ]
 
-    def live_work(self, run: Run) -> str:
-        live = [child for child in run.children if child.active or child.record.state == "interrupted"]
+    def live_work(self, agent: Agent) -> str:
+        live = [child for child in agent.children if child.active or child.record.state == "interrupted"]
         return "\n".join(
             f"{each.spec.kind} {each.id}, {each.record.title}: {each.record.state}"
             for each in live
@@ -72,8 +72,8 @@ class Delegation(Plugin):
 
 
 class _Tools:
-    def __init__(self, tree: Tree, run: Run) -> None:
-        self._tree, self._run = tree, run
+    def __init__(self, tree: Tree, agent: Agent) -> None:
+        self._tree, self._agent = tree, agent
 
     async def task(self, arguments: _Task, _: ToolContext) -> Delivery:
         children = await self._start("investigator", [(arguments.description, arguments.prompt)])
@@ -97,7 +97,7 @@ class _Tools:
         if not child.active:
             self._tree.check_room(1)
         await self._tree.post(
-            child, InboxItem(kind="mail", title="Follow-up", text=arguments.message, sender=self._run.id)
+            child, InboxItem(kind="mail", title="Follow-up", text=arguments.message, sender=self._agent.id)
         )
         self._tree.wake(child)
         return f"Sent to {child.id}. Its answer comes as a report."
@@ -105,35 +105,35 @@ class _Tools:
     async def wait(self, arguments: _Wait, _: ToolContext) -> Delivery:
         if arguments.ids:
             return await self._reports(list(dict.fromkeys(map(self._subagent, arguments.ids))))
-        senders = {post.sender for post in self._run.transcript.inbox.values()}
-        due = [child for child in self._run.subagents() if child.active or child.id in senders]
-        return await self._reports(due or self._run.subagents()[-MAX_UNREAD:])
+        senders = {post.sender for post in self._agent.transcript.inbox.values()}
+        due = [child for child in self._agent.subagents() if child.active or child.id in senders]
+        return await self._reports(due or self._agent.subagents()[-MAX_UNREAD:])
 
-    async def _start(self, kind: RunKind, jobs: list[tuple[str, str]]) -> list[Run]:
+    async def _start(self, kind: AgentKind, jobs: list[tuple[str, str]]) -> list[Agent]:
         if not all(prompt.strip() for _, prompt in jobs):
             raise ToolError("Refused: a prompt is empty. Nothing was started.")
-        run = self._run
-        may_write, tools = kind == "subagent" and bool(run.spec.worktree), list(run.rights.permitted().values())
+        agent = self._agent
+        may_write, tools = kind == "subagent" and bool(agent.spec.worktree), list(agent.rights.permitted().values())
         assignments = [
             Assignment(
-                title.strip() or prompt, prompt, await self._tree.child_spec(run.spec, tools, kind, title, may_write)
+                title.strip() or prompt, prompt, await self._tree.child_spec(agent.spec, tools, kind, title, may_write)
             )
             for title, prompt in jobs
         ]
-        return await self._tree.delegate(run, assignments)
+        return await self._tree.delegate(agent, assignments)
 
-    def _subagent(self, name: str) -> Run:
-        own = self._run.subagents()
+    def _subagent(self, name: str) -> Agent:
+        own = self._agent.subagents()
         for child in reversed(own):
             if name.strip() in (child.id, child.record.title):
                 return child
         known = ", ".join(f"{child.id} ({child.record.title})" for child in own[-MAX_UNREAD:]) or "none"
         raise ToolError(f"You have no subagent {one_line(name)!r}. Yours: {known}.")
 
-    async def _reports(self, children: list[Run]) -> Delivery:
+    async def _reports(self, children: list[Agent]) -> Delivery:
         await all_ended(child.worker for child in children)
-        run, ids = self._run, {child.id for child in children}
-        posts = [post for post in run.transcript.inbox.values() if post.sender in ids]
+        agent, ids = self._agent, {child.id for child in children}
+        posts = [post for post in agent.transcript.inbox.values() if post.sender in ids]
         reporting = {post.sender for post in posts}
         lines = [f"[{post.title}]\n{post.text}" for post in posts]
         lines += [

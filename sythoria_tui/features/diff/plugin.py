@@ -4,8 +4,8 @@ import os
 from functools import partial
 from pathlib import Path
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
@@ -22,9 +22,9 @@ class _Arguments(Arguments, frozen=True):
 
 
 class Diff(Plugin):
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         def useful() -> bool:
-            return run.parent is not None and not run.spec.writes
+            return agent.parent is not None and not agent.spec.writes
 
         about = "Show the uncommitted changes, or those under a path."
         return [Tool("diff", about, _Arguments, "read", _diff, optional=True, useful=useful)]

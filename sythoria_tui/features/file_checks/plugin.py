@@ -27,7 +27,7 @@ class OverwriteGuard(Plugin):
 
     async def vet(self, call: Call) -> None:
         if isinstance(call.arguments, WriteArguments):
-            transcript = call.run.transcript
+            transcript = call.agent.transcript
             entries = tuple(transcript.entries[transcript.view.origin :])
             await asyncio.to_thread(_check_seen, call.arguments.path, call.context, entries)
 
@@ -45,7 +45,7 @@ class LineNumberGuard(Plugin):
             arguments.new if isinstance(arguments, EditArguments) else arguments.content
         ):
             diff = (await call.preview()).diff
-            entries = call.run.transcript.entries
+            entries = call.agent.transcript.entries
             reads = [entry.text for entry in entries if isinstance(entry, ToolResult) and entry.shape == "file"]
             await asyncio.to_thread(check_no_rows_of, reads, diff)
 

@@ -10,8 +10,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.pipeline import Pipeline
-from sythoria_tui.agent.run import Run
 from sythoria_tui.context.digest import failure_digest
 from sythoria_tui.context.failures import failing_tests
 from sythoria_tui.domain.details import Exit
@@ -93,10 +93,12 @@ class Check:
         """Whether all of that file is part of it."""
         return self.baseline is not None and role_of(path, self.baseline.state.command) not in (None, "shared")
 
-    async def start(self, run: Run, folder: str = "", first: Totals | None = None) -> None:
-        """Takes the check as it stands now in that folder, or else in the run's. `first` are its totals there."""
-        scanner = run.services.workspaces.at(folder or run.spec.folder).scanner
-        self.baseline = await self._look(Baseline.take, self.command, scanner, run.project, run.services.models.secrets)
+    async def start(self, agent: Agent, folder: str = "", first: Totals | None = None) -> None:
+        """Takes the check as it stands now in that folder, or else in the agent's. `first` are its totals there."""
+        scanner = agent.services.workspaces.at(folder or agent.spec.folder).scanner
+        self.baseline = await self._look(
+            Baseline.take, self.command, scanner, agent.project, agent.services.models.secrets
+        )
         self.baseline.state.first, self.is_unsaved = first, True
 
     async def follow(self, scanner: Scanner, by: Author) -> None:
@@ -105,34 +107,34 @@ class Check:
             has_changed = await self._look(self.baseline.follow, scanner, by)
             self.is_unsaved |= has_changed
 
-    async def run_first(self, run: Run) -> Verdict:
+    async def run_first(self, agent: Agent) -> Verdict:
         """Before the model begins. Where the check is as it was, later totals are held to this run's."""
         if not self.baseline:
-            await self.start(run)
+            await self.start(agent)
         assert self.baseline
         state, next_second = self.baseline.state, int(time.time()) + 1
-        verdict = await (self.first_run() if self.first_run else self.run(run))
-        verdict = replace(verdict, command=run.clean(self.command))
+        verdict = await (self.first_run() if self.first_run else self.run(agent))
+        verdict = replace(verdict, command=agent.clean(self.command))
         if not _PYTHONS.isdisjoint(state.command.programs) and " -B" not in self.command:
             await asyncio.sleep(next_second - time.time())  # its bytecode would hide an edit within the same second
-        await self.follow(run.workspace.scanner, "model" if state.was_run else "command")
+        await self.follow(agent.workspace.scanner, "model" if state.was_run else "command")
         if not state.was_run or (state.first is None and not state.models):
             state.first, state.was_run, self.is_unsaved = state.first or verdict.totals, True, True
         return verdict
 
-    async def judge(self, run: Run, allow_changes: bool = False) -> Verdict:
-        """After the model has worked: all that differs in the run's folder since the last look is its doing."""
+    async def judge(self, agent: Agent, allow_changes: bool = False) -> Verdict:
+        """After the model has worked: all that differs in the agent's folder since the last look is its doing."""
         assert self.baseline
-        verdict = await self.run(run)
-        run.workspace.scanner.doubt()
-        await self.follow(run.workspace.scanner, "model")
+        verdict = await self.run(agent)
+        agent.workspace.scanner.doubt()
+        await self.follow(agent.workspace.scanner, "model")
         difference = await self.difference()
         verdict = replace(verdict, changed=tuple(difference.changed))
         if not verdict.passed:
             return verdict
         if not allow_changes and (
-            objection := await self._as_it_was(run, difference)
-            or await self._without_new_tests(run, verdict, difference)
+            objection := await self._as_it_was(agent, difference)
+            or await self._without_new_tests(agent, verdict, difference)
         ):
             return replace(objection, totals=verdict.totals, changed=verdict.changed)
         if why := self._too_few(verdict.totals, None if allow_changes else self.first):
@@ -144,28 +146,28 @@ class Check:
         assert self.baseline
         return await self._look(self.baseline.difference)
 
-    async def run(self, run: Run, put_back: Mapping[str, Content | None] = {}) -> Verdict:
+    async def run(self, agent: Agent, put_back: Mapping[str, Content | None] = {}) -> Verdict:
         """Goes by this run alone. Raises SythoriaError where the command could not be given to a shell."""
-        tool, command = _with_files(run, put_back) if put_back else SHELL, run.clean(self.command)
-        ending = await self._pipeline.run_check(run, tool, {"command": self.command}, self._by_user)
+        tool, command = _with_files(agent, put_back) if put_back else SHELL, agent.clean(self.command)
+        ending = await self._pipeline.run_check(agent, tool, {"command": self.command}, self._by_user)
         if ending.state == "done" and _PLAIN_MAKE.fullmatch(self.command) and _UP_TO_DATE.search(ending.output.text):
             # A file has the name of the target, so nothing was checked.
-            ending = await self._pipeline.run_check(run, tool, {"command": f"{self.command} -B"}, self._by_user)
-        output, text = ending.output, run.clean(ending.output.text)
+            ending = await self._pipeline.run_check(agent, tool, {"command": f"{self.command} -B"}, self._by_user)
+        output, text = ending.output, agent.clean(ending.output.text)
         if not isinstance(ended := output.details, Exit):
             if ending.state == "denied" and not self._by_user:
                 return Verdict(command=command, reason="denied", why=text)
-            if put_back or not run.rights.may_write:
+            if put_back or not agent.rights.may_write:
                 return Verdict(command=command, reason="goal", why=text)
             raise SythoriaError(f"The goal could not be run. {text}")
         totals = await asyncio.to_thread(read_totals, text)
         if ending.state == "done" and not (totals and totals.failed + totals.errors):
             return Verdict(command=command, exit=ended, totals=totals)
         if ended.how == "timed_out":
-            limit, text = f"{ended.seconds:g} s", text.removesuffix(run.clean(output.advice))
+            limit, text = f"{ended.seconds:g} s", text.removesuffix(agent.clean(output.advice))
             text += f"[It did not end within {limit}, and was stopped.]"
-            await run.remark_once(f"The goal timed out after {limit}. If it needs longer, raise command_timeout.")
-        room = min(max(run.tool_context().result_tokens, _FEWEST_TOKENS), _MOST_TOKENS)
+            await agent.remark_once(f"The goal timed out after {limit}. If it needs longer, raise command_timeout.")
+        room = min(max(agent.tool_context().result_tokens, _FEWEST_TOKENS), _MOST_TOKENS)
         return Verdict(
             command=command,
             reason=None if ending.state == "done" and self._tolerates_failures else "goal",
@@ -177,16 +179,16 @@ class Check:
             could_not_start=ended.code in _CANNOT_START or _BAD_SYNTAX.match(text) is not None,
         )
 
-    async def _as_it_was(self, run: Run, difference: Difference) -> Verdict | None:
+    async def _as_it_was(self, agent: Agent, difference: Difference) -> Verdict | None:
         """None where the pass stands."""
         if difference.lost:
             why = f"{_named(difference.lost)} changed, and is too large or too secret to be put back for a second run."
-            return Verdict(command=run.clean(self.command), reason="check", why=why)
+            return Verdict(command=agent.clean(self.command), reason="check", why=why)
         if not difference.put_back:
             return None
-        again = await self.run(run, difference.put_back)
+        again = await self.run(agent, difference.put_back)
         if not again.passed and difference.new_tests:  # they may need the new settings, or clash with a renamed file
-            alone = await self.run(run, difference.put_back | dict.fromkeys(difference.new_tests))
+            alone = await self.run(agent, difference.put_back | dict.fromkeys(difference.new_tests))
             again = alone if alone.passed and not self._too_few(alone.totals, self.first) else again
         names = _named(list(difference.put_back))
         if not again.passed:
@@ -196,14 +198,14 @@ class Check:
         why = self._too_few(again.totals, self.first)
         return replace(again, reason="check", why=f"Without the changes to {names}: {why}") if why else None
 
-    async def _without_new_tests(self, run: Run, verdict: Verdict, difference: Difference) -> Verdict | None:
+    async def _without_new_tests(self, agent: Agent, verdict: Verdict, difference: Difference) -> Verdict | None:
         """Where they may make up for an old one that is skipped now, or change what the old ones run."""
         first, totals = self.first, verdict.totals
         if not (first and first.failed and totals and (difference.meddles or totals.skipped > first.skipped)):
             return None
         if not (new := [path for path in difference.new_tests if is_named_as_test(path) or path.endswith(".py")]):
             return None
-        alone = await self.run(run, difference.put_back | dict.fromkeys(new))
+        alone = await self.run(agent, difference.put_back | dict.fromkeys(new))
         why = self._too_few(alone.totals, first) if alone.passed else alone.why or "It fails."
         return (
             replace(alone, reason="check", why=f"Without {_named(new)}: {why}", could_not_start=False) if why else None
@@ -254,12 +256,12 @@ def _named(paths: list[str]) -> str:
     return one_line(", ".join(paths[:3]), 200) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)
 
 
-def _with_files(run: Run, files: Mapping[str, Content | None]) -> Tool:
+def _with_files(agent: Agent, files: Mapping[str, Content | None]) -> Tool:
     """The swap lies within the call, so that no snapshot sees it."""
 
     async def swapped(arguments: msgspec.Struct, context: ToolContext) -> ToolOutput | str:
-        async with run.workspace.writing:
-            swap = Swap(checks_folder() if run.services.store.durable else None)
+        async with agent.workspace.writing:
+            swap = Swap(checks_folder() if agent.services.store.durable else None)
             try:
                 await uninterrupted(asyncio.to_thread(swap.begin, Path(context.root), files))
                 return await SHELL.run(arguments, context)
@@ -270,6 +272,6 @@ def _with_files(run: Run, files: Mapping[str, Content | None]) -> Tool:
 
     async def end(swap: Swap) -> None:
         for notice in await asyncio.to_thread(swap.end):
-            await run.remark(notice)
+            await agent.remark(notice)
 
     return replace(SHELL, run=swapped)

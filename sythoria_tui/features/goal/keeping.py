@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 
 if TYPE_CHECKING:
     from sythoria_tui.features.goal.check import Check
@@ -21,7 +21,7 @@ class _Stored(msgspec.Struct):
 
 
 class KeptCheck:
-    def __init__(self, chat: Run) -> None:
+    def __init__(self, chat: Agent) -> None:
         self._chat, self._store = chat, chat.services.store
         self._packs = 0
         self._packed: set[str] = set()

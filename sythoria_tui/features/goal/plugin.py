@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.events import Notice, Status
@@ -57,12 +57,12 @@ class Goal(Plugin):
     """The chat's goal is in its record, and lasts until it is met, through any number of turns."""
 
     def __init__(self, chat: Chat) -> None:
-        self._chat, self._kept = chat, KeptCheck(chat.run)
+        self._chat, self._kept = chat, KeptCheck(chat.agent)
         self._checkpoints, self._background = chat.plugin(Checkpoints), chat.plugin(BackgroundCommands)
         self._check: Check | None = None  # the goal's, once a turn has needed it
-        self._assigned: dict[Run, _Assignment] = {}
-        self._pursuits: dict[Run, Pursuit] = {}
-        self._acting: set[Run] = set()  # those that have begun to change files since their last step
+        self._assigned: dict[Agent, _Assignment] = {}
+        self._pursuits: dict[Agent, Pursuit] = {}
+        self._acting: set[Agent] = set()  # those that have begun to change files since their last step
         self._was_acting = False  # at the last look at the check's files
         self._looking = asyncio.Lock()
 
@@ -83,32 +83,32 @@ class Goal(Plugin):
                 await self._kept.forget()
 
     def assign(
-        self, run: Run, check: Check | None, judge: Judge | None = None, mark: Callable[[], int] | None = None
+        self, agent: Agent, check: Check | None, judge: Judge | None = None, mark: Callable[[], int] | None = None
     ) -> None:
         """The child's next course works towards the check, and may call `blocked`.
 
         `judge` takes the place of the check's own, whenever the model stops. `mark` grows when files change, for a
         child whose changes no snapshot records.
         """
-        self._assigned[run] = _Assignment(check, judge, mark)
+        self._assigned[agent] = _Assignment(check, judge, mark)
 
     def is_check(self, path: str) -> bool:
         """Whether it is a test, a runner's settings, or another file that the last goal found changed in its check."""
         from sythoria_tui.features.goal.conventions import is_runner_settings, is_test
 
-        pursuit = self._pursuits.get(self._chat.run)
+        pursuit = self._pursuits.get(self._chat.agent)
         changed = pursuit.last.changed if pursuit and pursuit.last else ()
         return path in changed or is_test(path) or is_runner_settings(path.rpartition("/")[2])
 
-    def pursuit(self, run: Run) -> Pursuit | None:
-        """The one in progress, or else the run's last."""
-        return self._pursuits.get(run)
+    def pursuit(self, agent: Agent) -> Pursuit | None:
+        """The one in progress, or else the agent's last."""
+        return self._pursuits.get(agent)
 
     def runs_unattended(self) -> bool:
         return bool(self.command)
 
     def status(self, status: Status) -> Status:
-        return replace(status, goal=self._chat.run.clean(self.command))
+        return replace(status, goal=self._chat.agent.clean(self.command))
 
     async def opened(self) -> None:
         if self._chat.services.store.durable and names_in(checks_folder()):
@@ -119,57 +119,59 @@ class Goal(Plugin):
         if self.command and self._chat.record.follows:  # it takes over the check while the other one still has it
             await self._kept.save(await self._current())
 
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         async def give_up(arguments: _Blocked, _: ToolContext) -> str:
-            if not (pursuit := self._pursuits.get(run)) or not arguments.reason.strip():
+            if not (pursuit := self._pursuits.get(agent)) or not arguments.reason.strip():
                 raise ToolError("Say what stands in the way." if pursuit else "There is no goal. Just say so.")
-            pursuit.course.ending = Outcome("partial", "blocked", run.clean(arguments.reason.strip()[:_LONGEST_REASON]))
+            pursuit.course.ending = Outcome(
+                "partial", "blocked", agent.clean(arguments.reason.strip()[:_LONGEST_REASON])
+            )
             return "The work ends here, and the user gets your reason."
 
         about = "Give up, if the work cannot be done honestly."
-        return [Tool("blocked", about, _Blocked, "read", give_up, alone=True, useful=lambda: run in self._pursuits)]
+        return [Tool("blocked", about, _Blocked, "read", give_up, alone=True, useful=lambda: agent in self._pursuits)]
 
-    async def run_prepares(self, run: Run) -> None:
-        self._pursuits.pop(run, None)
+    async def agent_prepares(self, agent: Agent) -> None:
+        self._pursuits.pop(agent, None)
 
     async def work_begins(self, course: Course) -> None:
-        run = course.run
-        if assignment := self._assigned.pop(run, None):
+        agent = course.agent
+        if assignment := self._assigned.pop(agent, None):
             await self._pursue(course, *assignment).show_first()
-        elif self.command and not run.parent and not run.rights.may_write:
-            await run.remark_once("The goal is not run in Plan mode. It waits for Agent mode.")
-        elif not run.parent and (pursuit := await self._chats_pursuit(course)):
+        elif self.command and not agent.parent and not agent.rights.may_write:
+            await agent.remark_once("The goal is not run in Plan mode. It waits for Agent mode.")
+        elif not agent.parent and (pursuit := await self._chats_pursuit(course)):
             await pursuit.show_first()
 
     async def stepping(self, course: Course) -> None:
-        await self._stopped_acting(course.run)
-        if not course.run.parent:
+        await self._stopped_acting(course.agent)
+        if not course.agent.parent:
             await self._chats_pursuit(course)
 
     async def starting(self, call: Call) -> None:
-        run = call.run
-        if call.tool.effect != "read" and run.spec.folder == self._chat.run.spec.folder:
-            await self.acts(run)
+        agent = call.agent
+        if call.tool.effect != "read" and agent.spec.folder == self._chat.agent.spec.folder:
+            await self.acts(agent)
 
-    async def acts(self, run: Run) -> None:
-        """What changes in the chat's folder from now until that run's next step is the model's doing."""
-        if run not in self._acting and self.command:
-            self._acting.add(run)
+    async def acts(self, agent: Agent) -> None:
+        """What changes in the chat's folder from now until that agent's next step is the model's doing."""
+        if agent not in self._acting and self.command:
+            self._acting.add(agent)
             if not self._was_acting or not self._check:
                 await self._look()
 
     async def judge(self, course: Course, outcome: Outcome) -> Outcome | None:
-        run = course.run
-        pursuit = self._pursuits.get(run) if run.parent else await self._chats_pursuit(course)
+        agent = course.agent
+        pursuit = self._pursuits.get(agent) if agent.parent else await self._chats_pursuit(course)
         if not pursuit:
             return outcome
         judged = await pursuit.judge(outcome)
-        if judged and judged.checked and not run.parent and pursuit.check is self._check:
+        if judged and judged.checked and not agent.parent and pursuit.check is self._check:
             await self.set("")
         return judged
 
     async def fill_card(self, card: Card) -> Card:
-        pursuit = self._pursuits.get(run := self._chat.run)
+        pursuit = self._pursuits.get(agent := self._chat.agent)
         if not (pursuit and (check := pursuit.check)):
             return card
         first, last = pursuit.first, pursuit.last
@@ -181,23 +183,23 @@ class Goal(Plugin):
             last, unchecked = None, ("The goal was not run after the last changes.",)
         return replace(
             card,
-            goal=run.clean(check.command),
+            goal=agent.clean(check.command),
             tests_before=first.totals.tests if first and first.totals else None,
             tests=last.totals.tests if last and last.totals else None,
             failing=last.failing if last else (),
-            check_changed=tuple(map(run.clean, changed)),
+            check_changed=tuple(map(agent.clean, changed)),
             unchecked=(*card.unchecked, *unchecked),
         )
 
-    async def run_ended(self, run: Run, report: str) -> None:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
         with suppress(SythoriaError):  # the next look makes up for it
-            await self._stopped_acting(run)
+            await self._stopped_acting(agent)
 
-    def live_work(self, run: Run) -> str:
-        pursuit = self._pursuits.get(run)
-        command = (pursuit.check.command if pursuit and pursuit.check else "") if run.parent else self.command
-        applies = command and run.rights.may_write
-        return f"The work is done when this command succeeds: {run.clean(command)}" if applies else ""
+    def live_work(self, agent: Agent) -> str:
+        pursuit = self._pursuits.get(agent)
+        command = (pursuit.check.command if pursuit and pursuit.check else "") if agent.parent else self.command
+        applies = command and agent.rights.may_write
+        return f"The work is done when this command succeeds: {agent.clean(command)}" if applies else ""
 
     def _pursue(
         self, course: Course, check: Check | None, judge: Judge | None, mark: Callable[[], int] | None = None
@@ -205,20 +207,20 @@ class Goal(Plugin):
         from sythoria_tui.features.goal.check import Verdict
         from sythoria_tui.features.goal.pursuit import Pursuit
 
-        run = course.run
+        agent = course.agent
 
         async def own() -> Verdict:
-            return await check.judge(run, self.allows_changes) if check else Verdict(command="")
+            return await check.judge(agent, self.allows_changes) if check else Verdict(command="")
 
-        self._pursuits[run] = Pursuit(course, check, judge or own, mark or partial(self._checkpoints.mark, run))
-        return self._pursuits[run]
+        self._pursuits[agent] = Pursuit(course, check, judge or own, mark or partial(self._checkpoints.mark, agent))
+        return self._pursuits[agent]
 
     async def _chats_pursuit(self, course: Course) -> Pursuit | None:
         """The user may set or clear the goal while the turn is under way."""
-        run, pursuit = course.run, self._pursuits.get(course.run)
-        course.most_runs = run.services.settings.max_runs or (USUAL_RUNS if self.command else 1)
-        if not (self.command and run.rights.may_write and run.spec.project == run.record.project):
-            self._pursuits.pop(run, None)
+        agent, pursuit = course.agent, self._pursuits.get(course.agent)
+        course.most_runs = agent.services.settings.max_runs or (USUAL_RUNS if self.command else 1)
+        if not (self.command and agent.rights.may_write and agent.spec.project == agent.record.project):
+            self._pursuits.pop(agent, None)
             return None
         if pursuit and pursuit.check is self._check:
             return pursuit
@@ -233,9 +235,9 @@ class Goal(Plugin):
             self._was_acting = await self._kept.load(self._check)
         return self._check
 
-    async def _stopped_acting(self, run: Run) -> None:
-        if run in self._acting or (self._was_acting and not self._acting):
-            self._acting.discard(run)
+    async def _stopped_acting(self, agent: Agent) -> None:
+        if agent in self._acting or (self._was_acting and not self._acting):
+            self._acting.discard(agent)
             await self._look()
 
     async def _look(self) -> None:
@@ -244,13 +246,13 @@ class Goal(Plugin):
             if not self.command:
                 self._was_acting = False
                 return
-            check, run = await self._current(), self._chat.run
+            check, agent = await self._current(), self._chat.agent
             if check.baseline:
-                await check.follow(run.workspace.scanner, "model" if self._was_acting else "user")
+                await check.follow(agent.workspace.scanner, "model" if self._was_acting else "user")
             else:
-                await check.start(run)
+                await check.start(agent)
             await self._kept.save(check)
-            acting = bool(self._acting or (self._background.active and run.record.state == "running"))
+            acting = bool(self._acting or (self._background.active and agent.record.state == "running"))
             if acting != self._was_acting:
                 await self._kept.note_acting(acting)
             self._was_acting = acting

@@ -35,13 +35,13 @@ class Leader(Protocol):
 
 class Pursuit:
     def __init__(self, course: Course, check: Check | None, judge: Judge, mark: Callable[[], int]) -> None:
-        """`mark` grows whenever a file in the run's folder changes."""
+        """`mark` grows whenever a file in the agent's folder changes."""
         self.course, self.check = course, check
         self.first: Verdict | None = None
         self.last: Verdict | None = None
         self.told = 0  # the message that last gave the failures to the model
         self.leader: Leader | None = None
-        self._run, self._judge, self._mark = course.run, judge, mark
+        self._agent, self._judge, self._mark = course.agent, judge, mark
         self._marked, self._idle_stops, self._renewals = mark(), 0, course.renewals
 
     @property
@@ -52,7 +52,7 @@ class Pursuit:
     async def show_first(self) -> None:
         if not self.check:
             return
-        self.first = self.last = verdict = await self.check.run_first(self._run)
+        self.first = self.last = verdict = await self.check.run_first(self._agent)
         self._marked = self._mark()
         form = _BEFORE_PASSING if verdict.passed else _BEFORE_FAILING
         title = f"The goal {'passes already' if verdict.passed else 'fails so far'}"
@@ -63,26 +63,26 @@ class Pursuit:
         before, changed = self.last, self.is_stale
         if outcome.reason in ("blocked", "budget"):
             if changed and self.check:  # so that the user is told how things stand
-                self.last, self._marked = await self.check.run(self._run), self._mark()
+                self.last, self._marked = await self.check.run(self._agent), self._mark()
             return outcome
         verdict = await self._judge()
         if verdict.passed and before and before.reason == "goal" and not changed:
             verdict = await self._confirmed(verdict)
         self.last, self._marked = verdict, self._mark()
-        if not self._run.rights.may_write:
+        if not self._agent.rights.may_write:
             return Outcome("partial", "goal", "The switch to Plan mode stopped it.")
         if verdict.passed:
             if outcome.state != "done" and not (self.first and not self.first.passed):
                 return outcome
             if verdict.command:
-                await self._run.post(_posted("The goal is met", verdict))
+                await self._agent.post(_posted("The goal is met", verdict))
             return Outcome("done", checked=True)
         is_hopeless = verdict.could_not_start and before is not None and before.could_not_start and not changed
         return await self._fell_short(verdict, outcome, changed, is_hopeless)
 
     async def _confirmed(self, verdict: Verdict) -> Verdict:
         for _ in range(_FURTHER_PASSES):
-            if self.check and not (again := await self.check.run(self._run)).passed:
+            if self.check and not (again := await self.check.run(self._agent)).passed:
                 return replace(again, why="It is flaky: it passed and failed with no file changed.")
         note = "The goal failed, and then passed although the model had changed no file."
         return replace(verdict, unchecked=(note, *verdict.unchecked))
@@ -91,7 +91,7 @@ class Pursuit:
         course, leader, is_void = self.course, self.leader, verdict.reason == "check"
         is_led = leader is not None and leader.leads
         advice = _PUT_BACK if is_void else _TRY_AGAIN if changed else _ONLY_TALKED
-        advice = advice.format(way_out=_WAY_OUT * ("blocked" in self._run.rights.permitted() and not is_led))
+        advice = advice.format(way_out=_WAY_OUT * ("blocked" in self._agent.rights.permitted() and not is_led))
         title = "The goal's pass does not count" if is_void else "The goal still fails"
         await self._tell(title, verdict, f"{verdict.for_model}\n{advice}")
         if course.renewals != self._renewals:
@@ -111,12 +111,12 @@ class Pursuit:
             return None
         else:
             why = f"It still fails after {counted(course.number, 'run')}"
-            why += "." if self._run.parent else "; --max-runs allows more."
+            why += "." if self._agent.parent else "; --max-runs allows more."
         return Outcome("partial", verdict.reason, verdict.why if is_void else f"{why} {verdict.why}".strip())
 
     async def _tell(self, title: str, verdict: Verdict, for_model: str) -> None:
-        (placed,) = await self._run.transcript.append(_posted(title, verdict))
-        (note,) = await self._run.transcript.append(NoteToModel(text=for_model, delivers=placed.seq))
+        (placed,) = await self._agent.transcript.append(_posted(title, verdict))
+        (note,) = await self._agent.transcript.append(NoteToModel(text=for_model, delivers=placed.seq))
         self.told = note.seq
 
 

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.answer import Asked, ask
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.loop import Loop
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.preamble import Preambles
-from sythoria_tui.agent.run import Run
 from sythoria_tui.context.budget import Budget
 from sythoria_tui.domain.entries import AssistantMessage, Dropped, NoteToModel, Preamble, ToolResult, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
@@ -65,7 +65,7 @@ class Guide(Plugin):
         self._loop, self._goal = chat.loop, chat.plugin(Goal)
 
     async def take_step(self, course: Course) -> Asked | None:
-        if not (pursuit := self._goal.pursuit(course.run)):
+        if not (pursuit := self._goal.pursuit(course.agent)):
             return None
         if not (isinstance(guidance := pursuit.leader, _Guidance) and guidance.renewals == course.renewals):
             pursuit.leader = guidance = _Guidance(pursuit, self._loop)
@@ -75,8 +75,8 @@ class Guide(Plugin):
 class _WithoutTools(Struct, frozen=True):
     preambles: Preambles
 
-    async def next_for(self, run: Run, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:
-        preamble, tools = await self.preambles.next_for(run, model, budget)
+    async def next_for(self, agent: Agent, model: str, budget: Budget) -> tuple[Preamble, dict[str, Tool]]:
+        preamble, tools = await self.preambles.next_for(agent, model, budget)
         return replace(preamble, tools=()), tools
 
     def takes_no_tools(self, model: str) -> None:
@@ -91,7 +91,7 @@ class _Guidance:
 
     def __init__(self, pursuit: "Pursuit", loop: Loop) -> None:
         self.renewals = pursuit.course.renewals
-        self._run, self._pursuit, self._loop = pursuit.course.run, pursuit, loop
+        self._agent, self._pursuit, self._loop = pursuit.course.agent, pursuit, loop
         self._files: list[str] | None = None  # none are left once it has stepped aside
         self._calls: set[str] = set()  # those whose results are not looked at yet
         self._stopped_with: Asked | None = None  # the answer whose edit is being made
@@ -109,16 +109,16 @@ class _Guidance:
 
     async def failed(self) -> bool:
         await self._take_back()
-        return bool(self._files and self._tries % min(_TRIES_A_RUN, self._run.spec.max_steps))
+        return bool(self._files and self._tries % min(_TRIES_A_RUN, self._agent.spec.max_steps))
 
     async def step(self) -> Asked | None:
-        run = self._run
-        if not (self._failures and {"read_file", "edit_file"} <= run.rights.permitted().keys()):
+        agent = self._agent
+        if not (self._failures and {"read_file", "edit_file"} <= agent.rights.permitted().keys()):
             self._step_aside()
         if self._files is None:
-            model = await run.model()
+            model = await agent.model()
             room = model.window.tokens // 2
-            self._files = await asyncio.to_thread(self._suspects, run.tool_context(), room) if model.guided else []
+            self._files = await asyncio.to_thread(self._suspects, agent.tool_context(), room) if model.guided else []
             if self._files:
                 return await self._call("read_file", [{"path": name} for name in self._files])
         if self._a_call_failed():
@@ -130,21 +130,21 @@ class _Guidance:
 
     async def _take_back(self) -> None:
         """After the goal has failed: undoes the try's edit, and leaves the try out of later requests."""
-        run, first, rewrites = self._run, self._try_from, self._rewrites
+        agent, first, rewrites = self._agent, self._try_from, self._rewrites
         self._try_from, self._rewrites = None, []
         if first is None:
             return
         for rewrite in reversed(rewrites):
             undoing = await self._edit(rewrite.path, rewrite.after, rewrite.before)
-            await self._loop.pipeline.dispatch(run, undoing.answer.calls, undoing.tools, self._pursuit.course.repeats)
+            await self._loop.pipeline.dispatch(agent, undoing.answer.calls, undoing.tools, self._pursuit.course.repeats)
             if self._a_call_failed():
                 return self._step_aside()
-            await run.remark(f"That try did not meet the goal, and {rewrite.path} is as it was.")
-        view, told = run.transcript.view, self._pursuit.told
+            await agent.remark(f"That try did not meet the goal, and {rewrite.path} is as it was.")
+        view, told = agent.transcript.view, self._pursuit.told
         since = view.between(first, view.end)
         news = {message.seq for message in since if isinstance(message, NoteToModel) and message.delivers} - {told}
         group = tuple(message.seq for message in since if message.seq not in news)
-        await run.transcript.append(Dropped(group=group, by_user=False))
+        await agent.transcript.append(Dropped(group=group, by_user=False))
         if self._misses == _MISSES_IN_A_ROW:
             self._step_aside()
 
@@ -152,15 +152,15 @@ class _Guidance:
         self._files, self._try_from = [], None
 
     async def _try(self, files: list[str]) -> Asked:
-        run = self._run
-        texts = await asyncio.to_thread(_texts, files, run.tool_context())
+        agent = self._agent
+        texts = await asyncio.to_thread(_texts, files, agent.tool_context())
         lines = min(sum(text.count("\n") for text in texts.values()) + _SPARE_LINES, _MOST_LINES)
-        (note,) = await run.transcript.append(
+        (note,) = await agent.transcript.append(
             NoteToModel(text=f"[{_APPROACHES[self._tries % len(_APPROACHES)]} {_WHOLE}]")
         )
         self._try_from, self._tries = self._try_from or note.seq, self._tries + 1
         form = {"grammar": _GRAMMAR.replace("LINES", str(lines))}  # in llama.cpp's GBNF
-        asked = await ask(run, _WithoutTools(self._loop.preambles), allow_calls=False, extra_body=form)
+        asked = await ask(agent, _WithoutTools(self._loop.preambles), allow_calls=False, extra_body=form)
         block = _CODE_BLOCK.search(asked.answer.text) if asked.answer.stop == "done" else None
         rewrite = _placed(block[1], texts) if block else None
         self._misses = 0 if rewrite else self._misses + 1
@@ -177,17 +177,19 @@ class _Guidance:
     async def _call(self, tool: str, arguments: Sequence[dict[str, str]]) -> Asked:
         calls = tuple(ToolCall(f"call_{new_id(6)}", tool, json.dumps(each, ensure_ascii=False)) for each in arguments)
         self._calls, message = {call.id for call in calls}, AssistantMessage(calls=calls)
-        await self._run.transcript.append(message)
-        return Asked(message, self._run.rights.permitted(), "")
+        await self._agent.transcript.append(message)
+        return Asked(message, self._agent.rights.permitted(), "")
 
     def _a_call_failed(self) -> bool:
         calls, self._calls = self._calls, set()
-        results = (entry for entry in self._run.transcript.entries[self._run.turn :] if isinstance(entry, ToolResult))
+        results = (
+            entry for entry in self._agent.transcript.entries[self._agent.turn :] if isinstance(entry, ToolResult)
+        )
         return any(result.call_id in calls and (result.is_error or result.denied) for result in results)
 
     def _suspects(self, context: ToolContext, room: int) -> list[str]:
         """The files that the user or the failure names, within `room` bytes. Never the check itself, or a test."""
-        said = (entry.text for entry in reversed(self._run.transcript.entries) if isinstance(entry, UserMessage))
+        said = (entry.text for entry in reversed(self._agent.transcript.entries) if isinstance(entry, UserMessage))
         names = dict.fromkeys(_FILE_NAME.findall(f"{next(said, '')}\n{self._failures}"))
         check = self._pursuit.check
         found: dict[str, None] = {}

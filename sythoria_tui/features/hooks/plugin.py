@@ -10,11 +10,11 @@ from typing import Any
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.answer import final_answer
 from sythoria_tui.agent.call import Call, Denied
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.schemas import arguments_for
 from sythoria_tui.config.claude_names import counterpart, from_claude, names_of, to_claude
 from sythoria_tui.config.hooks import Hook
@@ -35,12 +35,12 @@ _Inputs = list[dict[str, Any]]
 
 class Hooks(Plugin):
     def __init__(self, chat: Chat) -> None:
-        self._chat = chat.run
+        self._chat = chat.agent
         self._runner = HookRunner(chat.plugin(Checkpoints))
         self._start = "resume" if chat.transcript.stored else "startup"
         self._started: set[Hook] = set()
         self._session_context = self._unsent = ""
-        self._halts: dict[str, str] = {}  # these two are by run
+        self._halts: dict[str, str] = {}  # these two are by agent
         self._continuations = Counter[str]()
 
     async def vet_message(self, text: str) -> str:
@@ -52,20 +52,20 @@ class Hooks(Plugin):
         self._runner.wakes = 0
         return f"[From a hook]\n{reply.context}" if reply.context else ""
 
-    async def run_began(self, run: Run) -> None:
-        self._halts.pop(run.id, None)
-        self._continuations.pop(run.id, None)
-        if not run.parent:
+    async def agent_began(self, agent: Agent) -> None:
+        self._halts.pop(agent.id, None)
+        self._continuations.pop(agent.id, None)
+        if not agent.parent:
             await self._start_session()
             if unsent := self._unsent:
                 self._unsent = ""
-                await run.transcript.append(NoteToModel(text=unsent))
+                await agent.transcript.append(NoteToModel(text=unsent))
 
-    def live_work(self, run: Run) -> str:
-        return "" if run.parent else self._session_context
+    def live_work(self, agent: Agent) -> str:
+        return "" if agent.parent else self._session_context
 
-    def halting(self, run: Run) -> str:
-        return f"A hook stopped the work: {run.clean(self._halts[run.id])}" if run.id in self._halts else ""
+    def halting(self, agent: Agent) -> str:
+        return f"A hook stopped the work: {agent.clean(self._halts[agent.id])}" if agent.id in self._halts else ""
 
     async def rewrite(self, call: Call) -> None:
         hooks, waiting = await self._for_call(call, "PreToolUse")
@@ -81,7 +81,7 @@ class Hooks(Plugin):
         if reply.updated_input and _as_seen(call)[0] == call.tool.name:
             _update(call, inputs, [each.updated_input or given for given, each in zip(inputs, replies, strict=True)])
         if reply.verdict == "ask":
-            call.insist_on_asking(call.run.clean(reply.why_ask))
+            call.insist_on_asking(call.agent.clean(reply.why_ask))
         call.verdict = call.verdict or reply.verdict
 
     async def vet_output(self, call: Call, output: ToolOutput) -> ToolOutput:
@@ -103,37 +103,37 @@ class Hooks(Plugin):
             call.addenda.append("[A hook then changed the file. Read it again before you edit those lines.]")
         return output
 
-    async def stopping(self, run: Run) -> str:
-        event, names = ("SubagentStop", [run.record.title]) if run.parent else ("Stop", [])
-        if not _hooks(run, event, names):
+    async def stopping(self, agent: Agent) -> str:
+        event, names = ("SubagentStop", [agent.record.title]) if agent.parent else ("Stop", [])
+        if not _hooks(agent, event, names):
             return ""
         fields = {
-            "stop_hook_active": self._continuations[run.id] > 0,
-            "last_assistant_message": final_answer(run.transcript.entries[run.turn :]),
+            "stop_hook_active": self._continuations[agent.id] > 0,
+            "last_assistant_message": final_answer(agent.transcript.entries[agent.turn :]),
         }
-        reply = await self._fire(run, event, names, fields)
+        reply = await self._fire(agent, event, names, fields)
         if reply.halt:
-            await run.remark(f"A {event} hook: {run.clean(reply.halt)}")
+            await agent.remark(f"A {event} hook: {agent.clean(reply.halt)}")
         objection = "\n".join(filter(None, [reply.objection, reply.context]))
         if reply.halt or not objection:
             return ""
-        self._continuations[run.id] += 1
-        if self._continuations[run.id] > MOST_CONTINUATIONS:
-            self._halts[run.id] = f"it still objects after {MOST_CONTINUATIONS} more tries. {objection}"
+        self._continuations[agent.id] += 1
+        if self._continuations[agent.id] > MOST_CONTINUATIONS:
+            self._halts[agent.id] = f"it still objects after {MOST_CONTINUATIONS} more tries. {objection}"
         else:
-            await run.remark(f"A {event} hook sent the model on: {one_line(run.clean(objection), 200)}")
+            await agent.remark(f"A {event} hook sent the model on: {one_line(agent.clean(objection), 200)}")
         return f"[A hook does not let you stop yet]\n{objection}"
 
-    async def compacting(self, run: Run, manual: bool, focus: str) -> None:
+    async def compacting(self, agent: Agent, manual: bool, focus: str) -> None:
         trigger = "manual" if manual else "auto"
-        reply = await self._fire(run, "PreCompact", [trigger], {"trigger": trigger, "custom_instructions": focus})
+        reply = await self._fire(agent, "PreCompact", [trigger], {"trigger": trigger, "custom_instructions": focus})
         if reply.objection and manual:
             raise SythoriaError(f"A PreCompact hook refused: {reply.objection}")
         if reply.objection:  # the next request must fit
-            tell_once(run, [f"A PreCompact hook cannot hold back a full window: {one_line(reply.objection, 200)}"])
-        if not run.parent:
+            tell_once(agent, [f"A PreCompact hook cannot hold back a full window: {one_line(reply.objection, 200)}"])
+        if not agent.parent:
             await self._session_start(
-                await self._runner.trusted(run, _hooks(run, "SessionStart", ["compact"])), "compact"
+                await self._runner.trusted(agent, _hooks(agent, "SessionStart", ["compact"])), "compact"
             )
 
     async def closing(self) -> None:
@@ -154,33 +154,35 @@ class Hooks(Plugin):
         self._session_context = context or self._session_context
         return context
 
-    async def _fire(self, run: Run, event: str, names: Sequence[str], fields: Mapping[str, Any]) -> Reply:
-        return await self._runner.run(run, await self._runner.trusted(run, _hooks(run, event, names)), fields)
+    async def _fire(self, agent: Agent, event: str, names: Sequence[str], fields: Mapping[str, Any]) -> Reply:
+        return await self._runner.run(agent, await self._runner.trusted(agent, _hooks(agent, event, names)), fields)
 
     async def _for_call(self, call: Call, event: str) -> tuple[list[Hook], list[Hook]]:
         """The hooks that match it: those that may run, and those that wait for trust."""
-        has_any = call.origin != "goal" and _hooks(call.run, event, ())
-        hooks = _hooks(call.run, event, _names(call)) if has_any else []
+        has_any = call.origin != "goal" and _hooks(call.agent, event, ())
+        hooks = _hooks(call.agent, event, _names(call)) if has_any else []
 
         def narrowed() -> list[Hook]:
             attempt = attempt_of(call)
             return [hook for hook in hooks if not hook.condition or hook.condition.covers(attempt)]
 
-        return await self._runner.sorted_by_trust(call.run, await asyncio.to_thread(narrowed) if hooks else [])
+        return await self._runner.sorted_by_trust(call.agent, await asyncio.to_thread(narrowed) if hooks else [])
 
     async def _fire_for_call(self, call: Call, hooks: list[Hook], fields: Mapping[str, Any]) -> Reply:
         name = _names(call)[0]
-        reply = await self._runner.run(call.run, hooks, {"tool_name": name, "tool_use_id": call.reporter.id, **fields})
+        reply = await self._runner.run(
+            call.agent, hooks, {"tool_name": name, "tool_use_id": call.reporter.id, **fields}
+        )
         if reply.halt:
-            self._halts[call.run.id] = reply.halt
+            self._halts[call.agent.id] = reply.halt
         if reply.context:
             call.addenda.append(f"[From a hook]\n{reply.context}")
         return reply
 
 
-def _hooks(run: Run, event: str, names: Sequence[str]) -> list[Hook]:
+def _hooks(agent: Agent, event: str, names: Sequence[str]) -> list[Hook]:
     """An event without names ignores matchers."""
-    hooks = run.services.setups.known(run.project).hooks
+    hooks = agent.services.setups.known(agent.project).hooks
     return [hook for hook in hooks if hook.event == event and (not names or hook.matches(names))]
 
 

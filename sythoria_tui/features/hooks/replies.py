@@ -140,10 +140,10 @@ def _parsed(hook: Hook, out: str) -> Reply | None:
 
 def response_of(call: Call, output: ToolOutput) -> dict[str, Any] | list[dict[str, str]]:
     """A call's result as a PostToolUse hook gets it, and may give it back."""
-    text = call.run.clean(output.text)
+    text = call.agent.clean(output.text)
     if call.tool.name in ("shell", "commit"):
         return {
-            "stdout": text.removesuffix(call.run.clean(output.advice)).rstrip("\n"),
+            "stdout": text.removesuffix(call.agent.clean(output.advice)).rstrip("\n"),
             "stderr": "",
             "interrupted": False,
         }

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.config.hooks import Hook
 from sythoria_tui.config.trust import fingerprint
 from sythoria_tui.domain.entries import InboxItem
@@ -37,44 +37,44 @@ class HookRunner:
         self._detached: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
 
-    async def trusted(self, run: Run, hooks: Iterable[Hook]) -> list[Hook]:
-        return (await self.sorted_by_trust(run, hooks))[0]
+    async def trusted(self, agent: Agent, hooks: Iterable[Hook]) -> list[Hook]:
+        return (await self.sorted_by_trust(agent, hooks))[0]
 
-    async def sorted_by_trust(self, run: Run, hooks: Iterable[Hook]) -> tuple[list[Hook], list[Hook]]:
+    async def sorted_by_trust(self, agent: Agent, hooks: Iterable[Hook]) -> tuple[list[Hook], list[Hook]]:
         """Those that may run, each command once, and those that the user has neither trusted nor declined."""
-        setups, project = run.services.setups, run.project
+        setups, project = agent.services.setups, agent.project
         trust, kept, waiting = setups.trust, dict[tuple[object, ...], Hook](), []
         for hook in hooks:
-            runnable = hook.runnable.moved(project, Path(run.spec.folder))
+            runnable = hook.runnable.moved(project, Path(agent.spec.folder))
             mark = setups.known(project).runnables.get(hook.runnable, "")
             if not hook.needs_trust or await trust.may_run(project, runnable, hook.folder):
                 if hook.kind == "command":
                     kept.setdefault((hook.command, hook.folder, hook.variables), hook)
                 else:
-                    tell_once(run, [about(hook, "is skipped: only hooks of type 'command' are run.")])
+                    tell_once(agent, [about(hook, "is skipped: only hooks of type 'command' are run.")])
             elif not trust.was_declined(project, mark):
                 waiting.append(hook)
                 if trust.covers(project, mark):
-                    tell_once(run, [about(hook, "does not run: a file that it names has changed since :trust.")])
-                    await ask_for_trust(run, {runnable: await asyncio.to_thread(fingerprint, runnable, hook.folder)})
+                    tell_once(agent, [about(hook, "does not run: a file that it names has changed since :trust.")])
+                    await ask_for_trust(agent, {runnable: await asyncio.to_thread(fingerprint, runnable, hook.folder)})
         return list(kept.values()), waiting
 
-    async def run(self, run: Run, hooks: Sequence[Hook], fields: Mapping[str, Any]) -> Reply:
+    async def run(self, agent: Agent, hooks: Sequence[Hook], fields: Mapping[str, Any]) -> Reply:
         """The hooks are trusted ones of one event."""
         if not hooks:
             return Reply()
-        data = compact({**await self._common(run), "hook_event_name": hooks[0].event, **fields})
+        data = compact({**await self._common(agent), "hook_event_name": hooks[0].event, **fields})
         for detached in (hook for hook in hooks if hook.detached):
-            self._detached.add(task := asyncio.create_task(self._unattended(run, detached, data)))
+            self._detached.add(task := asyncio.create_task(self._unattended(agent, detached, data)))
             task.add_done_callback(self._detached.discard)
         if not (awaited := [hook for hook in hooks if not hook.detached]):
             return Reply()
-        before, phase = run.activity.label, run.activity.phase
-        run.doing(f"{awaited[0].event} hook: {one_line(awaited[0].command, 50)}")
+        before, phase = agent.activity.label, agent.activity.phase
+        agent.doing(f"{awaited[0].event} hook: {one_line(awaited[0].command, 50)}")
         try:
-            return await self._all(run, awaited, data)
+            return await self._all(agent, awaited, data)
         finally:
-            run.doing(before, phase=phase)
+            agent.doing(before, phase=phase)
 
     async def close(self) -> None:
         if self._detached:
@@ -82,51 +82,53 @@ class HookRunner:
             await stop(*self._detached)
         await asyncio.to_thread(self._transcripts.remove)
 
-    async def _common(self, run: Run) -> dict[str, str]:
-        async def transcript(of: Run) -> str:
+    async def _common(self, agent: Agent) -> dict[str, str]:
+        async def transcript(of: Agent) -> str:
             return await asyncio.to_thread(self._transcripts.updated, of.id, of.transcript.entries[:])
 
-        chat = run.lineage()[-1]
-        unasked = "bypassPermissions" if run.services.settings.yes else "default"
+        chat = agent.lineage()[-1]
+        unasked = "bypassPermissions" if agent.services.settings.yes else "default"
         common = {
             "session_id": chat.id,
             "transcript_path": await transcript(chat),
-            "cwd": run.spec.folder,
+            "cwd": agent.spec.folder,
             "permission_mode": unasked if chat.rights.may_write else "plan",
         }
-        if run.parent:
-            common.update(agent_id=run.id, agent_type=run.record.title, agent_transcript_path=await transcript(run))
+        if agent.parent:
+            common.update(
+                agent_id=agent.id, agent_type=agent.record.title, agent_transcript_path=await transcript(agent)
+            )
         return common
 
-    async def _unattended(self, run: Run, hook: Hook, data: bytes) -> None:
+    async def _unattended(self, agent: Agent, hook: Hook, data: bytes) -> None:
         """What it has for the model comes with the next step."""
         try:
-            reply = await self._all(run, [hook], data)
+            reply = await self._all(agent, [hook], data)
             if text := "\n".join(filter(None, [reply.objection * hook.wakes, reply.context])):
-                await run.post(InboxItem(kind="event", title=f"From a {hook.event} hook", text=text, sender=_SENDER))
-            if hook.wakes and reply.objection and not run.parent and run.services.person.in_app:
-                run.services.wake_chat(partial(self._may_wake, run))
+                await agent.post(InboxItem(kind="event", title=f"From a {hook.event} hook", text=text, sender=_SENDER))
+            if hook.wakes and reply.objection and not agent.parent and agent.services.person.in_app:
+                agent.services.wake_chat(partial(self._may_wake, agent))
         except SythoriaError as error:
-            tell_once(run, [f"A {hook.event} hook was not run. {error}"])
+            tell_once(agent, [f"A {hook.event} hook was not run. {error}"])
 
-    def _may_wake(self, chat: Run) -> bool:
+    def _may_wake(self, chat: Agent) -> bool:
         """Not after a turn that the user stopped, nor without end."""
         is_unheard = any(post.sender == _SENDER for post in chat.transcript.inbox.values())
         is_wanted = is_unheard and chat.record.state in ("done", "partial") and self.wakes < MOST_CONTINUATIONS
         self.wakes += is_wanted
         return is_wanted
 
-    async def _all(self, run: Run, hooks: Sequence[Hook], data: bytes) -> Reply:
-        async with self._checkpoints.covering(run):
-            tasks = [asyncio.create_task(self._one(run, hook, data)) for hook in hooks]
+    async def _all(self, agent: Agent, hooks: Sequence[Hook], data: bytes) -> Reply:
+        async with self._checkpoints.covering(agent):
+            tasks = [asyncio.create_task(self._one(agent, hook, data)) for hook in hooks]
             try:
                 return sum(await asyncio.gather(*tasks), Reply())
             finally:
                 await stop(*tasks)
 
-    async def _one(self, run: Run, hook: Hook, data: bytes) -> Reply:
-        folder = hook.runnable.moved(run.project, Path(run.spec.folder)).folder
-        environment = command_environment(run.tool_context(), folder) | {"CLAUDE_PROJECT_DIR": str(hook.folder)}
+    async def _one(self, agent: Agent, hook: Hook, data: bytes) -> Reply:
+        folder = hook.runnable.moved(agent.project, Path(agent.spec.folder)).folder
+        environment = command_environment(agent.tool_context(), folder) | {"CLAUDE_PROJECT_DIR": str(hook.folder)}
         environment.update(hook.variables)
         try:
             if kept := dict(hook.variables).get("CLAUDE_PLUGIN_DATA"):
@@ -139,7 +141,7 @@ class HookRunner:
                 )
         except ToolError as error:
             reply = silence(hook, f"did not start. {error}")
-        tell_once(run, reply.faults)
+        tell_once(agent, reply.faults)
         for message in reply.messages:
-            run.services.emit(Notice(run.clean(f"{hook.event} hook: {message}")))
+            agent.services.emit(Notice(agent.clean(f"{hook.event} hook: {message}")))
         return reply

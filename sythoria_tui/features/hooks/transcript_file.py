@@ -25,7 +25,7 @@ class HookTranscripts:
 
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._written: dict[str, int] = {}  # entries, by run
+        self._written: dict[str, int] = {}  # entries, by agent
         self._lock = threading.Lock()
 
     def updated(self, run: str, entries: Sequence[Entry]) -> str:

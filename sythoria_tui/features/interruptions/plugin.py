@@ -24,8 +24,8 @@ class Interruptions(Plugin):
         if not any(isinstance(post.details, Interrupted) for post in chat.transcript.inbox.values()):
             title = "The last turn was interrupted"
             with suppress(StoreError):  # the conversation can still be read
-                await abandon_open_calls(chat.run, "interrupted")  # or they would be shown as waiting
-                await chat.run.post(
+                await abandon_open_calls(chat.agent, "interrupted")  # or they would be shown as waiting
+                await chat.agent.post(
                     InboxItem(kind="event", title=title, text=_ADVICE, advice=_ADVICE, details=Interrupted())
                 )
         if chat.record.had_auto and not chat.gate.auto and chat.services.person.in_app:

@@ -5,7 +5,7 @@ import time
 
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.domain.events import Notice, RunChanged
+from sythoria_tui.domain.events import ChildChanged, Notice
 from sythoria_tui.domain.waiting import stop
 from sythoria_tui.jobs import reaching, roster
 from sythoria_tui.protocol.jobs import JobRow
@@ -62,8 +62,8 @@ class SideJobs(Plugin):
         self._watching = None
 
 
-def as_run(row: JobRow) -> RunChanged:
-    return RunChanged(
+def as_run(row: JobRow) -> ChildChanged:
+    return ChildChanged(
         id=row.id,
         title=row.title,
         state="running" if row.state == "working" or row.state == "waiting" else row.state,

@@ -17,13 +17,13 @@ async def _mcp(session: Host, _: str) -> None:
 
 async def _restart_mcp(session: Host, _: str) -> None:
     async def restart() -> None:
-        session.chat.run.doing("Restarting the MCP servers")
+        session.chat.agent.doing("Restarting the MCP servers")
         for workspace in session.services.workspaces:
             if workspace.servers:
                 await workspace.servers.stop()
         session.chat.apply_choices()
         await session.services.setups.refresh(session.chat.project)
-        await session.chat.toolbox.known(session.chat.run, session.chat.run.spec)
+        await session.chat.toolbox.known(session.chat.agent, session.chat.agent.spec)
         await _mcp(session, "")
 
     session.queue(restart, ":mcp restart")

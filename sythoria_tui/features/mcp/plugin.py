@@ -5,9 +5,9 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.context.shorten import fair_share
 from sythoria_tui.domain.errors import SythoriaError, UsageError, how_to_install
 from sythoria_tui.domain.events import Error, Notice
@@ -26,15 +26,15 @@ class Mcp(Plugin):
         self._chat, self._services = chat, chat.services
         self._logins: dict[str, tuple[Login, asyncio.Task[None]]] = {}
 
-    async def run_began(self, run: Run) -> None:
-        if (servers := run.workspace.servers) and servers.instructions(run.spec.tools):
-            await run.model()  # the briefing needs its window
+    async def agent_began(self, agent: Agent) -> None:
+        if (servers := agent.workspace.servers) and servers.instructions(agent.spec.tools):
+            await agent.model()  # the briefing needs its window
 
-    def briefing(self, run: Run) -> str:
+    def briefing(self, agent: Agent) -> str:
         """In about a twentieth of the window."""
-        if not (servers := run.workspace.servers) or not (texts := servers.instructions(run.spec.tools)):
+        if not (servers := agent.workspace.servers) or not (texts := servers.instructions(agent.spec.tools)):
             return ""
-        model = self._services.models.known(run.spec.model)
+        model = self._services.models.known(agent.spec.model)
         share = min(
             fair_share(map(len, texts.values()), (model.window.tokens if model else 0) // 6), _LONGEST_INSTRUCTIONS
         )
@@ -42,7 +42,7 @@ class Mcp(Plugin):
             f"[MCP server {one_line(name)} says this of its tools:]\n{text[:share]}{' […]' * (len(text) > share)}"
             for name, text in texts.items()
         )
-        return run.clean("\n\n".join(parts))
+        return agent.clean("\n\n".join(parts))
 
     async def vet_message(self, text: str) -> str:
         for name, (login, task) in self._logins.items():
@@ -125,7 +125,7 @@ class Mcp(Plugin):
         try:
             await login.run(server.challenge if server else None)
         except Exception as error:
-            return self._services.emit(Error(f"The login to {name} failed: {self._chat.run.explain(error)}."))
+            return self._services.emit(Error(f"The login to {name} failed: {self._chat.agent.explain(error)}."))
         await self._restart(name)
         kept = (
             "The login is in the keyring."

@@ -41,8 +41,8 @@ class HostConsent:
             if not self._has_advised:  # the model may never pass it on
                 self._has_advised = True
                 advice = f"--allow-host {entry.replace('HOST', str(wanted))}"
-                await self._chat.run.remark(
-                    self._chat.run.clean(f"The sandbox refused {wanted}. To allow it, pass {advice}.")
+                await self._chat.agent.remark(
+                    self._chat.agent.clean(f"The sandbox refused {wanted}. To allow it, pass {advice}.")
                 )
             return f"not allowed. The user can pass --allow-host {entry}"
         return self._this_turn.get(wanted)
@@ -55,7 +55,7 @@ class HostConsent:
                     return Reach.PRIVATE
                 if consent.answer in ("session", "always", "registries"):
                     grant = Grants(network=(REGISTRIES if consent.answer == "registries" else str(wanted),))
-                    await self._gate.grants.add(call.run.spec.project, grant, save=consent.answer != "session")
+                    await self._gate.grants.add(call.agent.spec.project, grant, save=consent.answer != "session")
                 else:
                     self._this_turn[wanted] = f"the user denied it. {consent.reason or 'Do not try it another way.'}"
         return answer
@@ -65,8 +65,8 @@ class HostConsent:
         detail = f"This is {kind}.\nThe command could send it anything that it can read."
         return ConsentRequest(
             tool=call.tool.name,
-            preview=Preview(f"Connect to {wanted}", command=call.run.clean(call.scope.subject), detail=detail),
-            asker=call.run.record.title if call.run.parent else "",
+            preview=Preview(f"Connect to {wanted}", command=call.agent.clean(call.scope.subject), detail=detail),
+            asker=call.agent.record.title if call.agent.parent else "",
             grant=in_words(Grants(network=(str(wanted),))),
             call=call.reporter.id,
             offers_registries=REGISTRIES not in self._allowed.entries,
@@ -74,14 +74,14 @@ class HostConsent:
 
     async def _answer(self, call: Call, request: ConsentRequest) -> Consent:
         assert self._gate.ask
-        label = call.run.activity.label
+        label = call.agent.activity.label
         if call.output is None:  # else the command is in the background, and its call has ended
-            call.run.doing(f"Waiting for consent: {request.preview.title}", phase="question")
+            call.agent.doing(f"Waiting for consent: {request.preview.title}", phase="question")
             call.reporter.report("waiting", consent=request)
         try:
             consent = await self._gate.ask(request)
         finally:
             if call.output is None:
-                call.run.doing(label)
+                call.agent.doing(label)
                 call.reporter.report("running")
         return Consent("deny") if consent.answer == "registries" and not request.offers_registries else consent

@@ -45,7 +45,7 @@ class CommandPassage:
         except OSError as error:
             raise ToolError(f"Not run, because the sandbox's proxy could not be opened: {error}.") from error
         self._listener = listener = Listener([door], Proxy(self, self._loopback).serve)
-        self.variables = await asyncio.to_thread(proxy_variables, listener.port, self._call.run.project)
+        self.variables = await asyncio.to_thread(proxy_variables, listener.port, self._call.agent.project)
 
     def clock(self) -> float:
         return (self._waiting_since if self._waiting else time.monotonic()) - self._waited
@@ -99,7 +99,7 @@ class CommandPassage:
 
     def refused(self, name: str, why: str) -> None:
         if self._note(self._refused, name, why):
-            chat = self._call.run.lineage()[-1]
+            chat = self._call.agent.lineage()[-1]
             chat.refused_hosts.append(chat.clean(name))
 
     def failed(self, name: str, why: str) -> None:

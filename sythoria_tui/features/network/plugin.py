@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.confinement import Loopback, Passage
 from sythoria_tui.domain.hosts import REGISTRIES
 from sythoria_tui.domain.text import one_line
@@ -32,9 +32,9 @@ class Network(Plugin):
     async def turn_begins(self) -> None:
         self._consent.forget_the_turn()
 
-    def briefing(self, run: Run) -> str:
+    def briefing(self, agent: Agent) -> str:
         gate, entries = self._chat.gate, self.allowed.entries
-        if not (gate.auto and self._chat.confining.is_supported and "shell" in run.rights.permitted()):
+        if not (gate.auto and self._chat.confining.is_supported and "shell" in agent.rights.permitted()):
             return ""
         names = ["package registries" if entry == REGISTRIES else entry for entry in entries]
         names += ["any public host"] * gate.always_yes

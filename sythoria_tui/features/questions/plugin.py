@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any, ClassVar
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.consent import Question
 from sythoria_tui.domain.details import Answered
 from sythoria_tui.domain.errors import ToolError
@@ -34,12 +34,12 @@ class _Ask(Arguments, frozen=True):
 
 
 class Questions(Plugin):
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         about = "Ask the user what only they can decide."
-        ask, can_ask = partial(_ask, run), lambda: run.services.person.ask is not None
+        ask, can_ask = partial(_ask, agent), lambda: agent.services.person.ask is not None
         return (
             []
-            if run.parent
+            if agent.parent
             else [Tool("ask_user", about, _Ask, "read", ask, alone=True, optional=True, useful=can_ask)]
         )
 
@@ -50,24 +50,24 @@ def _label(option: object) -> object:
     return ": ".join(str(option[name]) for name in ("label", "description") if option.get(name))
 
 
-async def _ask(run: Run, arguments: _Ask, _: ToolContext) -> ToolOutput:
-    text = printable(run.clean(arguments.question)).strip()
+async def _ask(agent: Agent, arguments: _Ask, _: ToolContext) -> ToolOutput:
+    text = printable(agent.clean(arguments.question)).strip()
     options = tuple(
-        filter(None, dict.fromkeys(one_line(run.clean(each), _LONGEST_OPTION) for each in arguments.options))
+        filter(None, dict.fromkeys(one_line(agent.clean(each), _LONGEST_OPTION) for each in arguments.options))
     )
     if not 0 < len(text) <= _LONGEST_QUESTION or len(options) > _MOST_OPTIONS:
         raise ToolError(
             f"Give a question of 1 to {_LONGEST_QUESTION:,} characters, and at most {_MOST_OPTIONS} options."
         )
-    run.doing("Waiting for your answer", phase="question")
-    ask = run.services.person.ask
+    agent.doing("Waiting for your answer", phase="question")
+    ask = agent.services.person.ask
     answer = await ask(Question(text, options)) if ask else None
     said = (
         f"The user answered: {answer}"
         if answer
         else "The user gave no answer. Decide yourself, and say what you chose."
     )
-    return ToolOutput(said, details=Answered(run.clean(answer or "")))
+    return ToolOutput(said, details=Answered(agent.clean(answer or "")))
 
 
 PLUGINS = (Questions,)

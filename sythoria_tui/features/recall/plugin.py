@@ -8,8 +8,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.context.shorten import largest
 from sythoria_tui.context.tokens import measure
 from sythoria_tui.context.transcript import Transcript
@@ -32,8 +32,8 @@ class _Arguments(Struct, frozen=True):
 class Recall(Plugin):
     SERVES_EVERY_HOST = True
 
-    def tools(self, run: Run) -> list[Tool]:
-        return [recall_tool(run.transcript)]
+    def tools(self, agent: Agent) -> list[Tool]:
+        return [recall_tool(agent.transcript)]
 
 
 def recall_tool(transcript: Transcript) -> Tool:

@@ -84,7 +84,7 @@ async def _take_back(session: Host, request: TakeBack) -> None:
     async def take_back() -> None:
         work = partial(_put_back, place=place, compared=compared, hunk=request.hunk)
         outcome = await session.plugin(Checkpoints).snapshots.use("restore the files", work)
-        text = session.chat.run.clean(compared.text(request.hunk)[:_MOST_TOLD]) if request.hunk else ""
+        text = session.chat.agent.clean(compared.text(request.hunk)[:_MOST_TOLD]) if request.hunk else ""
         what = "this change to" if text else "all changes to"
         await tell(session, f"took back {what} {one_line(request.path, 200)}{whose}", text.rstrip("\n"), outcome)
 

@@ -123,7 +123,7 @@ class Reviewing(Plugin):
 
     async def _files(self, pairs: list[Pair], ignored: set[str]) -> tuple[ChangedFile, ...]:
         seen, is_check = set(await self._seen_hunks()), self._chat.plugin(Goal).is_check
-        legacy, clean = self._chat.services.settings.legacy_encoding, self._chat.run.clean
+        legacy, clean = self._chat.services.settings.legacy_encoding, self._chat.agent.clean
 
         def compare() -> tuple[ChangedFile, ...]:
             checks = {pair.path for pair in pairs if is_check(pair.path) or (pair.old_path and is_check(pair.old_path))}

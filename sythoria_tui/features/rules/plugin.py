@@ -40,7 +40,7 @@ class Rules(Plugin):
 
 async def _judge(call: Call, confined: bool) -> Rule | None:
     """Raises Denied, or gives the rule that wants a question."""
-    setup = call.run.services.setups.known(call.run.project)
+    setup = call.agent.services.setups.known(call.agent.project)
     if call.origin == "goal" or not (setup.deny or setup.ask):
         return None
 
@@ -77,7 +77,7 @@ def attempt_of(call: Call) -> Attempt:
         names = [arguments.get("path") or arguments.get("folder")]
     else:  # a server's tool
         names = [each for key, value in arguments.items() if _NAMES_FILES.search(key) for each in as_list(value)]
-    skills = call.run.services.setups.known(call.run.project).skills
+    skills = call.agent.services.setups.known(call.agent.project).skills
     if call.tool.name == "skill" and (skill := meant_by(arguments["name"], skills)):
         arguments["name"] = skill.name
     paths: list[Path] = []
@@ -85,7 +85,7 @@ def attempt_of(call: Call) -> Attempt:
         with suppress(ToolError):  # the tool will say what is wrong with it
             named = as_named(str(name), context)
             paths += (in_project(path, context) for path in (named, followed(named, context)))
-    folder = paths[1] if paths and call.tool.name == "shell" else call.run.project
+    folder = paths[1] if paths and call.tool.name == "shell" else call.agent.project
     return Attempt(call.tool.name, arguments, folder, tuple(paths), call.tool.full_name)
 
 

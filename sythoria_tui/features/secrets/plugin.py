@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.config.skills import called_by
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import SythoriaError, ToolError
@@ -34,16 +34,16 @@ _MEANING = f"[{HIDDEN_KEY[1:-1]}: a secret that is hidden from you. The real val
 
 class Hiding(Plugin):
     def __init__(self, chat: Chat) -> None:
-        self._chat = chat.run
+        self._chat = chat.agent
         self._searches: dict[Path, _Search] = {}
         self._explained: set[str] = set()  # to these runs
 
-    async def learn(self, run: Run) -> None:
+    async def learn(self, agent: Agent) -> None:
         """Brings what the filter knows up to date with the files."""
-        top = await asyncio.to_thread(_top_to_search, run.project)
-        folders = filter(None, [top, run.spec.worktree])
-        scanners = [run.services.workspaces.at(str(folder)).scanner for folder in folders]
-        await in_thread(partial(self._learn, run, scanners))
+        top = await asyncio.to_thread(_top_to_search, agent.project)
+        folders = filter(None, [top, agent.spec.worktree])
+        scanners = [agent.services.workspaces.at(str(folder)).scanner for folder in folders]
+        await in_thread(partial(self._learn, agent, scanners))
 
     async def message_came(self, text: str, attachments: Sequence[Attachment]) -> None:
         """Plain talk searches nothing."""
@@ -58,10 +58,10 @@ class Hiding(Plugin):
         return ""
 
     async def before(self, call: Call) -> None:
-        await self.learn(call.run)
+        await self.learn(call.agent)
         if call.scope.kind == "edits":
             await asyncio.to_thread(_keep_hidden, call)
-        call.context = replace(call.context, secrets=call.run.secrets)
+        call.context = replace(call.context, secrets=call.agent.secrets)
 
     async def vet(self, call: Call) -> None:
         """File tools put the real value back. Nothing can do that for a command or a server."""
@@ -74,19 +74,19 @@ class Hiding(Plugin):
             )
 
     async def after(self, call: Call, output: ToolOutput) -> ToolOutput:
-        run = call.run
+        agent = call.agent
         if call.tool.effect == "execute":
-            await self.learn(run)
-        if run.id not in self._explained and call.origin != "goal" and HIDDEN_KEY in output.text:
-            self._explained.add(run.id)
+            await self.learn(agent)
+        if agent.id not in self._explained and call.origin != "goal" and HIDDEN_KEY in output.text:
+            self._explained.add(agent.id)
             call.addenda.append(_MEANING)
         return output
 
-    def _learn(self, run: Run, scanners: list[Scanner], _: Stop) -> None:
-        known, encoding = run.services.setups.secrets, run.services.settings.legacy_encoding
-        _learn_nearby(run)
-        context = run.tool_context()
-        denied = tuple(str(root) for root in context.rule_roots if not run.project.is_relative_to(root))
+    def _learn(self, agent: Agent, scanners: list[Scanner], _: Stop) -> None:
+        known, encoding = agent.services.setups.secrets, agent.services.settings.legacy_encoding
+        _learn_nearby(agent)
+        context = agent.tool_context()
+        denied = tuple(str(root) for root in context.rule_roots if not agent.project.is_relative_to(root))
         for scanner in scanners:
             with suppress(OSError, SythoriaError):  # the tools name a broken ignore file
                 if not (search := self._searches.get(scanner.root)) or search.denied != denied:
@@ -139,10 +139,10 @@ class _Search:
         return _Found(folder, is_shut, named, listed, [f"{prefix}{name}/" for name in covered(folder.folders, True)])
 
 
-def _learn_nearby(run: Run) -> None:
-    folders = {run.project, repository_root(run.project)}
+def _learn_nearby(agent: Agent) -> None:
+    folders = {agent.project, repository_root(agent.project)}
     paths = (str(each / name) for each in folders for name in names_in(each) if is_secret_name(name))
-    run.services.setups.secrets.learn(paths, run.services.settings.legacy_encoding)
+    agent.services.setups.secrets.learn(paths, agent.services.settings.legacy_encoding)
 
 
 def _top_to_search(project: Path) -> Path | None:
@@ -155,7 +155,7 @@ def _keep_hidden(call: Call) -> None:
     """An edit may take from a secret the shape that hides it, as when it renames the variable."""
     with suppress(ToolError):
         path = locate(call.scope.subject, call.context)
-        call.run.services.setups.secrets.learn_shapes(path, call.context.legacy_encoding)
+        call.agent.services.setups.secrets.learn_shapes(path, call.context.legacy_encoding)
 
 
 PLUGINS = (Hiding,)

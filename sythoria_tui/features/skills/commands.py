@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sythoria_tui.config.agents import Agent
+from sythoria_tui.config.agents import AgentFile
 from sythoria_tui.config.skills import Skill
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.features.command import Command, Host
@@ -12,7 +12,7 @@ from sythoria_tui.features.trust.commands import current_setup, report
 async def _skills(session: Host, _: str) -> None:
     setup = await current_setup(session)
     skills = list(setup.skills.values())
-    groups: dict[str, Sequence[tuple[str, Skill | Agent]]] = {
+    groups: dict[str, Sequence[tuple[str, Skill | AgentFile]]] = {
         "skill": [(f"/{each.name}" if each.for_user else each.name, each) for each in skills if not each.is_command],
         "command": [(f"/{each.name}", each) for each in skills if each.is_command],
         "agent": list(setup.agents.items()),

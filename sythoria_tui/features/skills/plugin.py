@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.config.skills import Skill, called_by, meant_by
 from sythoria_tui.config.templates import inline_commands, takes_arguments
 from sythoria_tui.context.shorten import ends
@@ -74,10 +74,10 @@ class _InUse:
 
 class Skills(Plugin):
     def __init__(self, chat: Chat) -> None:
-        self._chat, self._checkpoints = chat.run, chat.plugin(Checkpoints)
+        self._chat, self._checkpoints = chat.agent, chat.plugin(Checkpoints)
         self._in_use: defaultdict[str, _InUse] = defaultdict(_InUse)
 
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         about = "Load a skill by name, or search skills by keywords."
         return [
             Tool(
@@ -85,9 +85,9 @@ class Skills(Plugin):
                 about,
                 _Load,
                 "read",
-                partial(_load, run, self._checkpoints),
+                partial(_load, agent, self._checkpoints),
                 alone=True,
-                useful=lambda: bool(_offered(run)),
+                useful=lambda: bool(_offered(agent)),
             )
         ]
 
@@ -99,10 +99,10 @@ class Skills(Plugin):
         )
 
     async def before(self, call: Call) -> None:
-        run = call.run
-        if skills := run.services.setups.known(run.project).skills:
-            names = {name for each in run.lineage() for name in self._used_by(each).skills}
-            names.update(frame["name"] for frame in FRAME.finditer(run.spec.brief))
+        agent = call.agent
+        if skills := agent.services.setups.known(agent.project).skills:
+            names = {name for each in agent.lineage() for name in self._used_by(each).skills}
+            names.update(frame["name"] for frame in FRAME.finditer(agent.spec.brief))
             if command := FRAME.match(self._used_by(self._chat).command):
                 names.add(command["name"])
             used = [skills[name] for name in sorted(names) if name in skills]
@@ -112,40 +112,40 @@ class Skills(Plugin):
 
     async def vet(self, call: Call) -> None:
         """The user trusted the inline shell, but not whatever a model may hand it."""
-        if isinstance(given := call.arguments, _Load) and given.args and _may_execute(call.run):
-            skill = meant_by(given.name, _offered(call.run))
+        if isinstance(given := call.arguments, _Load) and given.args and _may_execute(call.agent):
+            skill = meant_by(given.name, _offered(call.agent))
             commands = inline_commands(skill.body) if skill else []
             for command in (each for each in commands if skill and takes_arguments(each, skill.argument_names)):
                 if not _PLAIN_WORDS.fullmatch(given.args) or _RUNS_ITS_ARGUMENTS.search(command):
                     call.insist_on_asking(f"The skill passes the model's arguments to `{command}`, with no sandbox.")
 
-    def live_work(self, run: Run) -> list[str]:
-        used = self._used_by(run)
+    def live_work(self, agent: Agent) -> list[str]:
+        used = self._used_by(agent)
         latest = list(used.skills.items())[-_MOST_KEPT:]
         texts = [f"Skill in use ({name}; load it again if cut):\n{ends(text, _LONGEST_KEPT)}" for name, text in latest]
         return [*texts, f"The user's command:\n{ends(used.command, _LONGEST_KEPT)}"] if used.command else texts
 
-    def _used_by(self, run: Run) -> _InUse:
-        used = self._in_use[run.id]
-        for entry in run.transcript.entries[used.seen :]:
+    def _used_by(self, agent: Agent) -> _InUse:
+        used = self._in_use[agent.id]
+        for entry in agent.transcript.entries[used.seen :]:
             used.take(entry)
         return used
 
 
-def _offered(run: Run) -> dict[str, Skill]:
-    return {name: skill for name, skill in run.services.setups.known(run.project).skills.items() if skill.for_model}
+def _offered(agent: Agent) -> dict[str, Skill]:
+    return {name: skill for name, skill in agent.services.setups.known(agent.project).skills.items() if skill.for_model}
 
 
-def _may_execute(run: Run) -> bool:
-    return any(tool.effect == "execute" for tool in run.rights.permitted().values())
+def _may_execute(agent: Agent) -> bool:
+    return any(tool.effect == "execute" for tool in agent.rights.permitted().values())
 
 
-async def _load(run: Run, checkpoints: Checkpoints, arguments: _Load, _: ToolContext) -> ToolOutput | str:
-    skills = _offered(run)
+async def _load(agent: Agent, checkpoints: Checkpoints, arguments: _Load, _: ToolContext) -> ToolOutput | str:
+    skills = _offered(agent)
     if skill := meant_by(arguments.name, skills):
-        text = await expanded(skill, arguments.args.strip(), run, checkpoints if _may_execute(run) else None)
+        text = await expanded(skill, arguments.args.strip(), agent, checkpoints if _may_execute(agent) else None)
         return ToolOutput(text, shape="instructions")
-    if skill := meant_by(arguments.name, run.services.setups.known(run.project).skills):
+    if skill := meant_by(arguments.name, agent.services.setups.known(agent.project).skills):
         raise ToolError(f"Only the user can call up /{skill.name}.")
     found = [skill for _, skill in ranked(list(skills.values()), arguments.name)]
     if not found:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
-from sythoria_tui.agent.run import Run
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.config.skills import Skill
 from sythoria_tui.config.templates import Values, filled, for_shell, inline_commands, with_named_files
 from sythoria_tui.context.prompt import framed
@@ -20,23 +20,23 @@ FRAME = re.compile(r'<(?P<kind>skill|command) name="(?P<name>[^"]+)"')
 _LONGEST_OUTPUT = 30_000  # characters
 
 
-async def expanded(skill: Skill, arguments: str, run: Run, checkpoints: Checkpoints | None) -> str:
+async def expanded(skill: Skill, arguments: str, agent: Agent, checkpoints: Checkpoints | None) -> str:
     """Without checkpoints to cover it, no inline shell runs."""
     variables = {
         "CLAUDE_SKILL_DIR": str(skill.folder),
-        "CLAUDE_PROJECT_DIR": str(run.project),
-        "CLAUDE_SESSION_ID": run.record.root,
+        "CLAUDE_PROJECT_DIR": str(agent.project),
+        "CLAUDE_SESSION_ID": agent.record.root,
         **(skill.plugin.variables if skill.plugin else {}),
     }
     values = Values(arguments, skill.argument_names, variables, bool(skill.hint or skill.argument_names))
-    text = filled(skill.body, values, await _outputs(skill, values, run, checkpoints))
+    text = filled(skill.body, values, await _outputs(skill, values, agent, checkpoints))
     if not skill.is_command:
         return _framed(skill, text)
     # Only its own words name files: neither a command's output does, nor an argument that it puts after no @.
     own = with_named_files(skill.body, values)
-    reach = run.services.setups.known(run.project).reach(run.services.settings)
-    named = await asyncio.to_thread(imported_by, skill.place, skill.path, own, Path(run.spec.folder), reach)
-    tell_once(run, named.problems)
+    reach = agent.services.setups.known(agent.project).reach(agent.services.settings)
+    named = await asyncio.to_thread(imported_by, skill.place, skill.path, own, Path(agent.spec.folder), reach)
+    tell_once(agent, named.problems)
     return "\n".join([_framed(skill, text), *map(framed, named.files)])
 
 
@@ -46,23 +46,25 @@ def _framed(skill: Skill, text: str) -> str:
     return f'<skill name="{skill.name}" folder="{skill.folder}">\n{text}\n</skill>'
 
 
-async def _outputs(skill: Skill, values: Values, run: Run, checkpoints: Checkpoints | None) -> list[str]:
-    commands, folder = inline_commands(skill.body), Path(run.spec.folder)
-    if not (runnable := skill.runnable(run.project)):
+async def _outputs(skill: Skill, values: Values, agent: Agent, checkpoints: Checkpoints | None) -> list[str]:
+    commands, folder = inline_commands(skill.body), Path(agent.spec.folder)
+    if not (runnable := skill.runnable(agent.project)):
         return []
     if not checkpoints:
         return [f"[`{command}` was not run]" for command in commands]
-    if not await run.services.setups.trust.may_run(run.project, runnable.moved(run.project, folder), run.project):
-        tell_once(run, [f"The inline shell of /{skill.name} was not run: it waits for :trust."])
+    if not await agent.services.setups.trust.may_run(
+        agent.project, runnable.moved(agent.project, folder), agent.project
+    ):
+        tell_once(agent, [f"The inline shell of /{skill.name} was not run: it waits for :trust."])
         return [f"[`{command}` was not run: the user has not trusted it]" for command in commands]
-    context = run.tool_context()
+    context = agent.tool_context()
     # A file may name an argument PATH or BASH_ENV, and nobody has trusted that.
     named = {name: value for name, value in values.named.items() if name == "ARGUMENTS" or name.islower()}
     environment = named | command_environment(context, folder) | dict(values.variables)
     outputs = []
     for command in commands:
         program = in_shell(for_shell(command, values), values.words or [""])
-        async with checkpoints.covering(run):
+        async with checkpoints.covering(agent):
             answer = await run_filter(program, b"", folder, environment, context.command_timeout)
         ending = "it timed out" if answer.code is None else f"exit code {answer.code}"
         text = answer.out if answer.code == 0 else f"{answer.out}{answer.err}[`{command}` failed: {ending}]"

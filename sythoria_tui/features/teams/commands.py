@@ -48,10 +48,10 @@ async def _start_team(session: Host, request: StartTeam) -> None:
     if len(set(names)) < len(names):
         raise BadForm(f"Each specialist needs a name of its own, other than {COORDINATOR} and {EVERYONE}.")
     assignments = [
-        Assignment(title, chat.run.clean(prompt), await chat.spec_for("specialist", title))
+        Assignment(title, chat.agent.clean(prompt), await chat.spec_for("specialist", title))
         for title, prompt in specialists
     ]
-    name, plan = chat.run.clean(request.name.strip()), chat.run.clean(request.plan.strip())
+    name, plan = chat.agent.clean(request.name.strip()), chat.agent.clean(request.plan.strip())
     await uninterrupted(session.plugin(Teams).start(name, plan, assignments))
 
 
@@ -99,15 +99,15 @@ async def _cancel(session: Host, text: str) -> None:
 async def _resume(session: Host, text: str) -> None:
     require_delegation(session)
     teams, (team, _) = session.plugin(Teams), team_in(session, text)
-    runs = teams.runs(team)
-    for run in runs[:1]:
-        refuse_if_ended_for_good(run)
+    agents = teams.agents(team)
+    for agent in agents[:1]:
+        refuse_if_ended_for_good(agent)
     await teams.resuming_team(team)
-    for run in runs:
-        await run.transcript.load()
-        session.chat.tree.renew(run)
-        if run.record.state != "done" or run.transcript.inbox:
-            await renew_and_wake(session, run)
+    for agent in agents:
+        await agent.transcript.load()
+        session.chat.tree.renew(agent)
+        if agent.record.state != "done" or agent.transcript.inbox:
+            await renew_and_wake(session, agent)
 
 
 def _teams(session: Host, given: list[str]) -> Choices:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.records import Team
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
 from sythoria_tui.features.teams import board
@@ -27,26 +27,26 @@ class TeamTool(Plugin):
     def __init__(self, chat: Chat) -> None:
         self._teams = chat.plugin(Teams)
 
-    def tools(self, run: Run) -> list[Tool]:
-        return [_team_tool(self._teams, run)] if run.spec.kind in ("chat", "specialist") else []
+    def tools(self, agent: Agent) -> list[Tool]:
+        return [_team_tool(self._teams, agent)] if agent.spec.kind in ("chat", "specialist") else []
 
 
-def _team_tool(teams: Teams, run: Run) -> Tool:
+def _team_tool(teams: Teams, agent: Agent) -> Tool:
     def meant(named: str) -> Team:
-        if own := run.record.team:
+        if own := agent.record.team:
             return teams.find(own)
         likely = [team for team in teams.by_id.values() if board.open_items(team)] or list(teams.by_id.values())
         return teams.find(named) if named or len(likely) > 1 else likely[0]
 
     async def act(arguments: _Arguments, _: ToolContext) -> str:
-        if arguments.action == "board" and not run.parent and not arguments.team:
+        if arguments.action == "board" and not agent.parent and not arguments.team:
             return "\n\n".join(map(teams.describe, teams.by_id.values()))
-        team, name = meant(arguments.team), run.record.title if run.parent else board.COORDINATOR
+        team, name = meant(arguments.team), agent.record.title if agent.parent else board.COORDINATOR
         match arguments.action:
             case "board":
                 return teams.describe(team)
             case "add":
-                return f"Added {(await teams.add(team, run.clean(arguments.text), run)).id}."
+                return f"Added {(await teams.add(team, agent.clean(arguments.text), agent)).id}."
             case "claim":
                 team = await teams.change(team.id, lambda now: board.claimed(now, arguments.item, name))
                 return f"It is yours: {board.find(team, arguments.item).text}"
@@ -54,13 +54,13 @@ def _team_tool(teams: Teams, run: Run) -> Tool:
                 await teams.complete(team, arguments.item, name)
                 return "Completed."
             case "block":
-                own = next((member.item for member in team.members if member.run == run.id), "")
-                why = run.clean(arguments.text)
+                own = next((member.item for member in team.members if member.run == agent.id), "")
+                why = agent.clean(arguments.text)
                 await teams.change(team.id, lambda now: board.blocked(now, arguments.item or own, name, why))
                 return "Blocked."
             case "mail":
-                to = arguments.to.strip() or (board.COORDINATOR if run.parent else board.EVERYONE)
-                await teams.mail(team, to, run.clean(arguments.text), run)
+                to = arguments.to.strip() or (board.COORDINATOR if agent.parent else board.EVERYONE)
+                await teams.mail(team, to, agent.clean(arguments.text), agent)
                 return "Sent."
 
     return Tool(
@@ -70,8 +70,8 @@ def _team_tool(teams: Teams, run: Run) -> Tool:
         "read",
         act,
         alone=True,
-        optional=not run.parent,
-        useful=lambda: bool(teams.by_id) and run.services.settings.sub_agents,
+        optional=not agent.parent,
+        useful=lambda: bool(teams.by_id) and agent.services.settings.sub_agents,
     )
 
 

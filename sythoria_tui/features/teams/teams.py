@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.agent.tree import Assignment
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import UsageError
@@ -31,7 +31,7 @@ class Teams(Plugin):
         self.by_id: dict[str, Team] = {}
         self.on_completion: list[Callable[[str], Awaitable[None]]] = []  # each gets the team's id
         self.on_resume: list[Callable[[str, str], Awaitable[None]]] = []  # and the builder's, if one was named
-        self._tree, self._chat = chat.tree, chat.run
+        self._tree, self._chat = chat.tree, chat.agent
         self._saving = asyncio.Lock()
         self._mailing = asyncio.Lock()
         self._started = 0
@@ -44,15 +44,15 @@ class Teams(Plugin):
         for team in self.by_id.values():
             self.announce(team)
 
-    def briefing(self, run: Run) -> str:
-        team = self.by_id.get(run.record.team)
-        if not team or run.spec.kind != "specialist":
+    def briefing(self, agent: Agent) -> str:
+        team = self.by_id.get(agent.record.team)
+        if not team or agent.spec.kind != "specialist":
             return ""
         plan = f"\nThe team's plan: {team.plan}" * bool(team.plan)
-        return f"[You are {run.record.title}. {self.describe(team)}{plan}]"
+        return f"[You are {agent.record.title}. {self.describe(team)}{plan}]"
 
-    def live_work(self, run: Run) -> str:
-        return "" if run.parent else "\n".join(self._open_boards())
+    def live_work(self, agent: Agent) -> str:
+        return "" if agent.parent else "\n".join(self._open_boards())
 
     def find(self, name: str) -> Team:
         if team := self.by_id.get(name.strip().lower()):
@@ -67,7 +67,7 @@ class Teams(Plugin):
             TeamChanged(team.id, team.name, team.items, team.members, team.mail, team.cancelled, team.draft)
         )
 
-    def runs(self, team: Team) -> list[Run]:
+    def agents(self, team: Team) -> list[Agent]:
         return [self._tree.children[member.run] for member in team.members]
 
     def describe(self, team: Team) -> str:
@@ -76,7 +76,7 @@ class Teams(Plugin):
 
     def _open_boards(self) -> list[str]:
         def is_live(team: Team) -> bool:
-            return bool(board.open_items(team)) or any(run.active for run in self.runs(team))
+            return bool(board.open_items(team)) or any(agent.active for agent in self.agents(team))
 
         return [
             self.describe(replace(team, items=board.open_items(team)))
@@ -89,12 +89,12 @@ class Teams(Plugin):
         team_id = self._new_id()
         if not self._chat.record.title:
             self._chat.transcript.update(title=one_line(name))
-        runs = [self._tree.draft(self._chat, each.spec, each.title, team_id) for each in specialists]
+        agents = [self._tree.draft(self._chat, each.spec, each.title, team_id) for each in specialists]
         members, items = [], []
-        for number, (run, (_, prompt, _)) in enumerate(zip(runs, specialists, strict=True), 1):
-            await self._tree.commit(run, prompt)
-            members.append(Member(run.record.title, run.id, f"i{number}"))
-            items.append(Item(f"i{number}", prompt[:LONGEST_TEXT], "doing", run.record.title))
+        for number, (agent, (_, prompt, _)) in enumerate(zip(agents, specialists, strict=True), 1):
+            await self._tree.commit(agent, prompt)
+            members.append(Member(agent.record.title, agent.id, f"i{number}"))
+            items.append(Item(f"i{number}", prompt[:LONGEST_TEXT], "doing", agent.record.title))
         team = Team(id=team_id, name=one_line(name), plan=plan, members=tuple(members), items=tuple(items))
         async with self._saving:
             await self._save(team)
@@ -103,8 +103,8 @@ class Teams(Plugin):
         title = f"Team {team_id} started: {team.name}"
         text = f"{plan}\n{about}".strip()
         await self._chat.post(InboxItem(kind="plan", title=title, text=text, team=team_id, advice=advice))
-        for run in runs:
-            self._tree.wake(run)
+        for agent in agents:
+            self._tree.wake(agent)
 
     async def open_board(self, make: Callable[[Team], Team], name: str) -> Team:
         """A team with no specialists."""
@@ -126,20 +126,20 @@ class Teams(Plugin):
         for hear in self.on_completion:
             await hear(team.id)
 
-    async def add(self, team: Team, text: str, by: Run | None) -> Item:
-        """`by` is the run whose model adds it, or None for the user."""
+    async def add(self, team: Team, text: str, by: Agent | None) -> Item:
+        """`by` is the agent whose model adds it, or None for the user."""
         _refuse_if_cancelled(team)
         team = await self.change(team.id, lambda now: board.added(now, text))
-        for run in self.runs(team):
-            if run is not by:
-                self._rouse(run, by)
+        for agent in self.agents(team):
+            if agent is not by:
+                self._rouse(agent, by)
         return team.items[-1]
 
-    async def mail(self, team: Team, to: str, text: str, by: Run | None) -> None:
+    async def mail(self, team: Team, to: str, text: str, by: Agent | None) -> None:
         _refuse_if_cancelled(team)
         board.check_text(text, "A message")
         sender = by.record.title if by and by.parent else COORDINATOR
-        recipients = [run for run in self._recipients(team, to) if run is not by]
+        recipients = [agent for agent in self._recipients(team, to) if agent is not by]
         if not recipients:
             raise UsageError("That message would reach nobody but its sender.")
         async with self._mailing:
@@ -148,61 +148,61 @@ class Teams(Plugin):
             letter = InboxItem(
                 kind="mail", title=title, text=text, sender=by.id if by else "", team=team.id, at=time.time()
             )
-            for run in recipients:
-                await run.post(letter)
+            for agent in recipients:
+                await agent.post(letter)
         shown = Mail(
             sender, next((m.name for m in team.members if m.name.casefold() == to.casefold()), to.lower()), text
         )
         await self.change(team.id, lambda now: _logged(now, shown))
-        for run in recipients:
-            if run.parent:
-                self._rouse(run, by)
+        for agent in recipients:
+            if agent.parent:
+                self._rouse(agent, by)
 
     async def cancel(self, team: Team) -> None:
         await self.change(team.id, lambda now: replace(now, cancelled=True))
-        await self._tree.cancel(run for run in self._tree.children.values() if run.record.team == team.id)
-        for run in self.runs(team):
-            if run.record.state == "interrupted":
-                await self._tree.give_up(run)
+        await self._tree.cancel(agent for agent in self._tree.children.values() if agent.record.team == team.id)
+        for agent in self.agents(team):
+            if agent.record.state == "interrupted":
+                await self._tree.give_up(agent)
 
     async def resuming_team(self, team: Team, builder: str = "") -> None:
         await self.change(team.id, lambda now: replace(now, cancelled=False))
         for hear in self.on_resume:
             await hear(team.id, builder)
 
-    async def resuming(self, run: Run) -> None:
+    async def resuming(self, agent: Agent) -> None:
         """Gives a specialist its assignment back, if nobody has taken it."""
-        if run.spec.kind == "specialist" and run.record.team in self.by_id:
-            await self.change(run.record.team, lambda now: replace(board.reassigned(now, run.id), cancelled=False))
+        if agent.spec.kind == "specialist" and agent.record.team in self.by_id:
+            await self.change(agent.record.team, lambda now: replace(board.reassigned(now, agent.id), cancelled=False))
 
-    async def run_ended(self, run: Run, report: str) -> None:
-        name, state = run.record.title, run.record.state
+    async def agent_ended(self, agent: Agent, report: str) -> None:
+        name, state = agent.record.title, agent.record.state
 
         def settled(team: Team) -> Team:
-            team = board.assignment_done(team, run.id) if state == "done" else team
+            team = board.assignment_done(team, agent.id) if state == "done" else team
             return _logged(board.released(team, name), Mail(name, COORDINATOR, report))
 
-        if run.spec.kind == "specialist" and run.record.team in self.by_id and state != "interrupted":
-            await self.change(run.record.team, settled)
+        if agent.spec.kind == "specialist" and agent.record.team in self.by_id and state != "interrupted":
+            await self.change(agent.record.team, settled)
 
     def _new_id(self) -> str:
         self._started = max(self._started, *(int(name[1:]) for name in self.by_id), 0) + 1
         return f"t{self._started}"
 
-    def _recipients(self, team: Team, to: str) -> list[Run]:
-        named = {COORDINATOR: self._chat} | {run.record.title.casefold(): run for run in self.runs(team)}
+    def _recipients(self, team: Team, to: str) -> list[Agent]:
+        named = {COORDINATOR: self._chat} | {agent.record.title.casefold(): agent for agent in self.agents(team)}
         if to.casefold() == EVERYONE:
-            return self.runs(team)
-        if run := named.get(one_line(to).casefold()):
-            return [run]
+            return self.agents(team)
+        if agent := named.get(one_line(to).casefold()):
+            return [agent]
         names = ", ".join([COORDINATOR, *(member.name for member in team.members)])
         raise UsageError(f"Team {team.id} has nobody named {one_line(to)!r}. Choose from: {names}.")
 
     async def _refuse_if_full(self, team: Team) -> None:
         waiting: set[tuple[float, str]] = set()  # the copies of one letter share their time
-        for run in (self._chat, *self.runs(team)):
-            await run.transcript.load()
-            posts = run.transcript.inbox.values()
+        for agent in (self._chat, *self.agents(team)):
+            await agent.transcript.load()
+            posts = agent.transcript.inbox.values()
             waiting |= {(post.at, post.text) for post in posts if post.team == team.id and post.kind != "plan"}
         if len(waiting) >= MAILBOX - len(team.members):
             raise UsageError(
@@ -210,12 +210,12 @@ class Teams(Plugin):
                 "kept for reports. Specialists read theirs at their next step, and the coordinator at its next turn."
             )
 
-    def _rouse(self, run: Run, by: Run | None) -> None:
-        run.has_news.set()
+    def _rouse(self, agent: Agent, by: Agent | None) -> None:
+        agent.has_news.set()
         if not by:
-            self._tree.renew(run)
-        if run.record.state in ("done", "partial") and not self._tree.why_not_woken(run):
-            self._tree.wake(run)
+            self._tree.renew(agent)
+        if agent.record.state in ("done", "partial") and not self._tree.why_not_woken(agent):
+            self._tree.wake(agent)
 
     async def _save(self, team: Team) -> None:
         teams = self.by_id | {team.id: team}

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.card import Card
 from sythoria_tui.domain.details import Planned
 from sythoria_tui.domain.entries import ToolResult
@@ -42,12 +42,12 @@ class _Items(Arguments, frozen=True):
 
 class TodoList(Plugin):
     def __init__(self, chat: Chat) -> None:
-        self._chat = chat.run
+        self._chat = chat.agent
         self._items: tuple[Todo, ...] = ()
 
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         about = "Replace your to-do list, for long work."
-        return [] if run.parent else [Tool(_NAME, about, _Items, "read", self._replace, alone=True, optional=True)]
+        return [] if agent.parent else [Tool(_NAME, about, _Items, "read", self._replace, alone=True, optional=True)]
 
     async def opened(self) -> None:
         results = (entry for entry in reversed(self._chat.transcript.entries) if isinstance(entry, ToolResult))
@@ -58,8 +58,8 @@ class TodoList(Plugin):
     async def fill_card(self, card: Card) -> Card:
         return replace(card, todos=tuple(item.text for item in self._items if item.state != "done"))
 
-    def live_work(self, run: Run) -> str:
-        return f"Your to-do list:\n{_written(self._items)}" if self._items and not run.parent else ""
+    def live_work(self, agent: Agent) -> str:
+        return f"Your to-do list:\n{_written(self._items)}" if self._items and not agent.parent else ""
 
     async def _replace(self, arguments: _Items, _: ToolContext) -> ToolOutput:
         if len(arguments.items) > _MOST_ITEMS:

@@ -56,7 +56,7 @@ async def _offer(session: Host, request: ToTrust, setup: Setup | None = None) ->
     waiting = trust.waiting(session.chat.project, setup)
     if not (subject := setup.runnables if request.everything else waiting):
         return None
-    text = session.chat.run.without_keys(await asyncio.to_thread(described, subject))
+    text = session.chat.agent.without_keys(await asyncio.to_thread(described, subject))
     code = hashlib.sha256(" ".join(setup.runnables.values()).encode()).hexdigest()[:_CODE_LENGTH]
     return TrustOffer(code, "\n".join([text, *setup.problems]), was_seen=trust.shown.issuperset(waiting.values()))
 

@@ -4,8 +4,8 @@ import asyncio
 import importlib
 from typing import ClassVar
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.tools import Arguments, Preview, Scope, Tool, ToolContext, ToolOutput
 
 
@@ -39,7 +39,7 @@ WEB_FETCH = Tool(
 
 
 class Web(Plugin):
-    def tools(self, run: Run) -> list[Tool]:
+    def tools(self, agent: Agent) -> list[Tool]:
         return [WEB_FETCH]
 
 

@@ -24,9 +24,11 @@ def _listed(paths: tuple[str, ...]) -> str:
 
 def refuse_while_writing(session: Host, command: str) -> None:
     session.refuse_if_busy(command)
-    for run in session.chat.tree.active:
-        if run.spec.kind == "builder" or (run.spec.kind == "subagent" and run.spec.worktree):
-            raise SythoriaError(f"{run.record.title} is still working in the worktree. Wait, or :task cancel {run.id}")
+    for agent in session.chat.tree.active:
+        if agent.spec.kind == "builder" or (agent.spec.kind == "subagent" and agent.spec.worktree):
+            raise SythoriaError(
+                f"{agent.record.title} is still working in the worktree. Wait, or :task cancel {agent.id}"
+            )
 
 
 async def drop_worktree(session: Host, is_discarded: bool | None = None) -> None:
@@ -41,10 +43,10 @@ async def drop_worktree(session: Host, is_discarded: bool | None = None) -> None
 async def _end_children(session: Host) -> None:
     tree = session.chat.tree
     await session.plugin(BackgroundCommands).stop_all(worktree_only=True)
-    await tree.cancel(run for run in tree.active if run.spec.worktree)
-    for run in tree.children.values():
-        if run.spec.worktree and run.record.state == "interrupted":
-            await tree.give_up(run)
+    await tree.cancel(agent for agent in tree.active if agent.spec.worktree)
+    for agent in tree.children.values():
+        if agent.spec.worktree and agent.record.state == "interrupted":
+            await tree.give_up(agent)
     session.chat.gate.forget_session()
     await session.services.workspaces.release(session.chat.worktree)
 
@@ -90,7 +92,7 @@ async def _status(session: Host, _: str) -> None:
 
 def _in_turn(session: Host, activity: str, work: Callable[[], Awaitable[None]]) -> None:
     async def job() -> None:
-        session.chat.run.doing(activity)
+        session.chat.agent.doing(activity)
         await work()
 
     session.queue(job)
@@ -116,7 +118,7 @@ async def _apply(session: Host, text: str) -> None:
             session.plugin(Isolation).forget()
             await session.plugin(Checkpoints).forget(folder)
         deed = f"applied {'part of ' * bool(only)}the worktree to the project: {counted(len(paths), 'file')} changed"
-        await chat.run.post(users_deed(deed, f"{_listed(paths)}\n{worktree.remarks}".strip()))
+        await chat.agent.post(users_deed(deed, f"{_listed(paths)}\n{worktree.remarks}".strip()))
 
     async def apply() -> None:
         paths, commits = None, [] if only else await worktree.commits()
@@ -153,7 +155,7 @@ async def _discard(session: Host, _: str) -> None:
 
     async def discard() -> None:
         await drop_worktree(session, is_discarded=True)
-        await chat.run.post(users_deed("discarded the worktree's changes", _listed(paths)))
+        await chat.agent.post(users_deed("discarded the worktree's changes", _listed(paths)))
 
     if not question or await session.agrees(question):
         _in_turn(session, "Discarding the worktree", lambda: uninterrupted(discard()))

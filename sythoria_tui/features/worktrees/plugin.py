@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
-from sythoria_tui.agent.run import Run
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.events import Error, Notice, Status
 from sythoria_tui.domain.records import new_id
@@ -25,7 +25,7 @@ class Isolation(Plugin):
     def __init__(self, chat: Chat) -> None:
         self.worktree: Worktree | None = None
         self.pending: tuple[str, ...] = ()  # as last counted
-        self._chat, self._run, self._tree = chat, chat.run, chat.tree
+        self._chat, self._agent, self._tree = chat, chat.agent, chat.tree
         self._changed = chat.services.status_changed
         self._counting: asyncio.Task[None] | None = None
         self._stale = False
@@ -42,40 +42,40 @@ class Isolation(Plugin):
         try:
             await self.current()
             for notice in await settle_applies():
-                self._run.services.emit(Notice(notice))
+                self._agent.services.emit(Notice(notice))
         except SythoriaError as error:
-            self._run.services.emit(Error(str(error)))
+            self._agent.services.emit(Error(str(error)))
         self.recount()
 
     async def current(self) -> Worktree | None:
-        owner = self._run.record.worktree
+        owner = self._agent.record.worktree
         if owner and not (self.worktree and self.worktree.exists()):
             found, notice = await recover(owner)
             self._hold(found)
             if notice:
-                self._run.services.emit(Notice(notice))
+                self._agent.services.emit(Notice(notice))
             if not self.worktree:
                 self.forget()
         return self.worktree
 
     async def turn_begins(self) -> None:
         """Without its worktree the turn fails, as its edits would land in the user's checkout."""
-        run = self._run
-        if await self.current() or not run.record.isolated:
+        agent = self._agent
+        if await self.current() or not agent.record.isolated:
             return
-        run.doing("Creating a worktree")
-        run.transcript.update(worktree=new_id(8))
-        await run.transcript.append()  # first, so that a crash leaves nothing without an owner
-        project, copy = Path(run.record.project), run.services.settings.worktree_copy
+        agent.doing("Creating a worktree")
+        agent.transcript.update(worktree=new_id(8))
+        await agent.transcript.append()  # first, so that a crash leaves nothing without an owner
+        project, copy = Path(agent.record.project), agent.services.settings.worktree_copy
         try:
-            self._hold(worktree := await create(project, run.record.worktree, copy, run.doing))
+            self._hold(worktree := await create(project, agent.record.worktree, copy, agent.doing))
         except WorktreeError as error:
             raise WorktreeError(f"{error} To work in the project itself: :worktree off, then :retry.") from error
         if lacks := _lacks(worktree):
-            await run.remark(f"{lacks} What you list under worktree_copy in config.toml is copied into the next one.")
+            await agent.remark(f"{lacks} What you list under worktree_copy in config.toml is copied into the next one.")
 
-    def briefing(self, run: Run) -> str:
-        lacks = _lacks(worktree) if (worktree := self._entered.get(run.spec.worktree or "")) else ""
+    def briefing(self, agent: Agent) -> str:
+        lacks = _lacks(worktree) if (worktree := self._entered.get(agent.spec.worktree or "")) else ""
         return f"[{lacks}]" if lacks else ""
 
     def enter(self, worktree: Worktree) -> None:
@@ -106,13 +106,13 @@ class Isolation(Plugin):
             )
 
     async def wrote(self, call: Call, output: ToolOutput) -> None:
-        if not call.run.spec.worktree:
+        if not call.agent.spec.worktree:
             return
-        if (worktree := self._entered.get(call.run.spec.worktree)) and (change := output.change):
+        if (worktree := self._entered.get(call.agent.spec.worktree)) and (change := output.change):
             try:
                 await worktree.track(change)
             except WorktreeError as error:
-                await self._run.remark(str(error), error=True)
+                await self._agent.remark(str(error), error=True)
         self._has_written = True
         if self.worktree and output.change and not self._is_pending(output.change.path):
             self.recount()
@@ -127,10 +127,10 @@ class Isolation(Plugin):
         if self.worktree and (not self._counting or self._counting.done()):
             self._counting = asyncio.create_task(self._count())
 
-    async def run_ended(self, run: Run, report: str) -> None:
+    async def agent_ended(self, agent: Agent, report: str) -> None:
         if self._has_written:  # the scanner does not look among installed packages
             self.recount()
-        if self._counting and not run.parent:
+        if self._counting and not agent.parent:
             await asyncio.wait([self._counting])
 
     async def discard(self) -> None:
@@ -141,7 +141,7 @@ class Isolation(Plugin):
     def forget(self) -> None:
         self._hold(None)
         self.pending = ()
-        self._run.transcript.update(worktree="")
+        self._agent.transcript.update(worktree="")
         self._changed()
 
     async def deleted(self) -> None:
@@ -150,7 +150,9 @@ class Isolation(Plugin):
     async def closed(self) -> None:
         """A worktree with nothing in it goes, unless a child that can be resumed works there."""
         await stop(self._counting)
-        needed = any(run.spec.worktree and run.record.state == "interrupted" for run in self._tree.children.values())
+        needed = any(
+            agent.spec.worktree and agent.record.state == "interrupted" for agent in self._tree.children.values()
+        )
         with suppress(SythoriaError):  # in doubt it stays
             self.refuse_if_kept("remove the worktree")
             if self.worktree and not needed and not await self.paths():
@@ -164,7 +166,7 @@ class Isolation(Plugin):
         self.worktree, self._chat.worktree = worktree, str(worktree.folder) if worktree else ""
 
     def _scanned(self) -> int:
-        return self._run.services.workspaces.at(self._chat.worktree).scanner.version if self.worktree else -1
+        return self._agent.services.workspaces.at(self._chat.worktree).scanner.version if self.worktree else -1
 
     def _is_pending(self, path: str) -> bool:
         return Path(path).as_posix().removeprefix(f"{Path(self._chat.worktree).as_posix()}/") in self.pending

@@ -8,7 +8,7 @@ from sythoria_tui.session.core import Session
 
 
 async def _auto(session: Session, word: str) -> None:
-    gate, run = session.gate, session.chat.run
+    gate, agent = session.gate, session.chat.agent
     if word.lower() not in ("", "on", "off"):
         raise BadForm(f"Auto is on or off, not {one_line(word, 40)!r}.")
     if word:
@@ -17,7 +17,7 @@ async def _auto(session: Session, word: str) -> None:
         then = "--yes still allows everything, now with no sandbox" if gate.always_yes else "edits and commands ask"
         session.notify(f"Auto is off: {then}.")
         return
-    confinement, notices = await session.chat.confining.attempt(run, run.tool_context())
+    confinement, notices = await session.chat.confining.attempt(agent, agent.tool_context())
     commands = ", and so do commands, inside a sandbox that reaches only allowed hosts" if confinement else ""
     in_plan = ["In Plan mode it allows nothing."] * (session.selection.mode == "plan")
     session.notify(" ".join([f"Auto is on: edits go ahead{commands}.", *in_plan, *notices]))

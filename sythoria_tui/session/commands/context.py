@@ -25,25 +25,25 @@ async def _before_summary(session: Session, activity: str) -> ReadyModel:
     if not chat.transcript.view.items and not chat.transcript.view.cut:
         raise SythoriaError("There is nothing to summarize yet.")
     chat.apply_choices()
-    model = await chat.run.model()
-    await session.models.ready(session.selection.of("summary"), chat.run.doing)
-    chat.run.doing(activity)
+    model = await chat.agent.model()
+    await session.models.ready(session.selection.of("summary"), chat.agent.doing)
+    chat.agent.doing(activity)
     return model
 
 
 async def _compact(session: Session, focus: str) -> None:
     async def compact() -> None:
-        run = session.chat.run
+        agent = session.chat.agent
         model = await _before_summary(session, "Summarizing")
-        if run.transcript.view.end <= run.transcript.view.start:
+        if agent.transcript.view.end <= agent.transcript.view.start:
             session.notify("Nothing has been said since the last summary.")
             return
         try:
-            await run.engine.compact(model, focus)
+            await agent.engine.compact(model, focus)
         except ProviderError as error:
             raise ProviderError(f"Nothing was compacted. {error} {_ANOTHER_WRITER}") from error
-        summarized = counted(run.transcript.view.counts().summarized, "message")
-        await run.remark(f"Compacted: {summarized} summarized · transcript intact")
+        summarized = counted(agent.transcript.view.counts().summarized, "message")
+        await agent.remark(f"Compacted: {summarized} summarized · transcript intact")
 
     session.work.add(Job(f":compact {focus}".strip(), compact))
 
@@ -54,7 +54,7 @@ async def start_from(session: Session, handoff: InboxItem, title: str) -> None:
     record = next_record(old.record, keeps_goal=True)
     new = session.new_chat(replace(record, title=title, worktree=old.record.worktree))
     await new.transcript.adopt([handoff, *old.transcript.view.pins])
-    await deliver(new.run)
+    await deliver(new.agent)
     old.plugin(Isolation).forget()
     await session.switch_to(new)
 
@@ -71,7 +71,7 @@ async def _new_task(session: Session, focus: str) -> None:
             ) from error
         view = old.transcript.view
         text = "\n\n".join(filter(None, [summary.text, ledger(view), f"The focus now: {focus}" * bool(focus)]))
-        handoff = InboxItem(kind="handoff", title=f"Handoff from conversation {old.id}", text=old.run.clean(text))
+        handoff = InboxItem(kind="handoff", title=f"Handoff from conversation {old.id}", text=old.agent.clean(text))
         await uninterrupted(start_from(session, handoff, one_line(focus or f"After: {old.record.title}")))
 
     if await session.may_leave():
@@ -81,16 +81,16 @@ async def _new_task(session: Session, focus: str) -> None:
 async def _pin(session: Session, text: str) -> None:
     async def pin() -> None:
         session.chat.apply_choices()
-        await session.chat.engine.check_pin(await session.chat.run.model(), text)
+        await session.chat.engine.check_pin(await session.chat.agent.model(), text)
         await session.chat.say(Typed(text), pinned=True)
 
     session.work.add(Job(f":pin {text}", pin))
 
 
 async def _context(session: Session, _: str) -> None:
-    run = session.chat.run
-    if requests := run.transcript.requests_of_turn():
-        report = await run.engine.upcoming() or await run.engine.report(requests[-1].seq)
+    agent = session.chat.agent
+    if requests := agent.transcript.requests_of_turn():
+        report = await agent.engine.upcoming() or await agent.engine.report(requests[-1].seq)
         lines = [f"Request {number}: {_counts(sent)}" for number, sent in enumerate(requests, 1)]
         lines += [f"Next request: {_counts(report.sent)}"] if report.upcoming else []
         lines += [f"{name}: {tokens:,}" for name, tokens in report.parts]

@@ -102,7 +102,7 @@ async def _erase(session: Session) -> None:
     await chat.stop_children()
     for plugin in chat.plugins:
         await plugin.deleted()
-    records = [record, *(run.record for run in chat.tree.children.values())]
+    records = [record, *(agent.record for agent in chat.tree.children.values())]
     try:
         for project in map(Path, {record.project, *record.earlier_projects}):
             await session.inputs.forget(project, record.id)

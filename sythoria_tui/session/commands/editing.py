@@ -16,8 +16,8 @@ _OFFERED = 50
 
 def _start(session: Session, typed: str, edit: Callable[[ReadyModel], Awaitable[str]]) -> None:
     async def run() -> None:
-        said = await edit(await session.models.ready(session.selection.current, session.chat.run.doing))
-        await session.chat.run.remark(said)
+        said = await edit(await session.models.ready(session.selection.current, session.chat.agent.doing))
+        await session.chat.agent.remark(said)
 
     session.work.start_now(Job(typed, run))
 

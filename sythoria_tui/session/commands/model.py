@@ -84,10 +84,12 @@ def _spent(totals: Totals) -> str:
 
 async def _usage(session: Session, _: str) -> None:
     chat = session.chat
-    lines = [f"Total: {_spent(chat.run.totals)}"]
+    lines = [f"Total: {_spent(chat.agent.totals)}"]
     if chat.tree.children:
         lines.append(f"Chat: {_spent(chat.record.totals)}")
-        lines += [f"{run.id} {run.record.title}: {_spent(run.record.totals)}" for run in chat.tree.children.values()]
+        lines += [
+            f"{agent.id} {agent.record.title}: {_spent(agent.record.totals)}" for agent in chat.tree.children.values()
+        ]
     model = session.models.known(session.selection.current)
     lines += await asyncio.to_thread(savings_lines, chat.transcript.entries[:], model.prices if model else None)
     session.notify("\n".join(lines))

@@ -64,7 +64,7 @@ async def find(session: Session, text: str) -> tuple[Command[Session], str] | No
         return None
     if agent := meant_by(name, own.agents):
         return users.for_agent(agent.name), arguments
-    tell_once(session.chat.run, own.problems)  # its file may be among them
+    tell_once(session.chat.agent, own.problems)  # its file may be among them
     return parse(text, [each.name for each in users.listed(own, OURS)])
 
 

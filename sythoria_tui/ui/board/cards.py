@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from textual.content import Content
 
-from sythoria_tui.domain.events import RunChanged, TeamChanged
+from sythoria_tui.domain.events import ChildChanged, TeamChanged
 from sythoria_tui.domain.records import Build, Item, ItemState
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.ui.parts.rows import Row
@@ -28,7 +28,7 @@ class Spot(NamedTuple):
     name: str = ""  # a member's name, an item's id or the place of a mail or a to-do
 
 
-def card(team: TeamChanged, item: Item, runs: Mapping[str, RunChanged], width: int) -> Iterator[Row[Spot]]:
+def card(team: TeamChanged, item: Item, runs: Mapping[str, ChildChanged], width: int) -> Iterator[Row[Spot]]:
     spot, name = Spot(team.id, "item", item.id), label(item.id, MUTED) + " "
     owner = Content.styled(f"@{one_line(item.owner, max(width // 3, 12))}" if item.owner else "", "$secondary")
     if width < _NARROW:
@@ -81,7 +81,7 @@ def details(team: TeamChanged, item: Item) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _doing(builder: str, runs: Mapping[str, RunChanged], indent: int, _: int) -> Content:
+def _doing(builder: str, runs: Mapping[str, ChildChanged], indent: int, _: int) -> Content:
     run = runs.get(builder)
     return label(run.tool if run and run.tool else "Thinking", "$secondary").pad_left(indent)
 

@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from sythoria_tui.domain.events import Event, Opened, RunChanged, TeamChanged
+from sythoria_tui.domain.events import ChildChanged, Event, Opened, TeamChanged
 from sythoria_tui.domain.records import ItemState
 from sythoria_tui.ui.board.cards import LOOKS, Spot, card
 from sythoria_tui.ui.board.keys import BoardRows
@@ -83,7 +83,7 @@ class BoardScreen(Page):
             self.action_close()
         elif isinstance(event, TeamChanged) and event.id == self._team:
             self._draw(self.focused.cursor if isinstance(self.focused, _Column) else None)
-        elif isinstance(event, RunChanged):
+        elif isinstance(event, ChildChanged):
             self._columns[_ORDER.index("doing")].refresh()
 
     def _draw(self, follow: Spot | None) -> None:

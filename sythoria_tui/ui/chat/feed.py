@@ -1,4 +1,4 @@
-"""Folds a run's entries, its stream and its calls' progress into blocks."""
+"""Folds an agent's entries, its stream and its calls' progress into blocks."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What others post to a run: reports and mail as cards, and the output of the user's own commands."""
+"""What others post to an agent: reports and mail as cards, and the output of the user's own commands."""
 
 from collections.abc import Sequence
 

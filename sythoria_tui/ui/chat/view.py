@@ -110,7 +110,7 @@ class ChatView(MouseCanvas, can_focus=True):
         self._redraw()
 
     def hear(self, event: Event) -> None:
-        """Takes an event of its run."""
+        """Takes an event of its agent."""
         match event:
             case Delta():
                 self.stream(event.kind, event.text)

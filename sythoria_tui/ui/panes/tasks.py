@@ -7,7 +7,7 @@ from functools import partial
 
 from textual.content import Content
 
-from sythoria_tui.domain.events import RunChanged
+from sythoria_tui.domain.events import ChildChanged
 from sythoria_tui.domain.text import compact_number, duration
 from sythoria_tui.protocol.jobs import StopJob
 from sythoria_tui.ui.host import Host
@@ -38,7 +38,7 @@ class TaskList(Rows[str]):
     def __init__(self) -> None:
         super().__init__(classes="framed")
         self.border_title = "Tasks"
-        self.runs: dict[str, RunChanged] = {}
+        self.runs: dict[str, ChildChanged] = {}
         self.active: set[str] = set()
         self._updated_at: dict[str, float] = {}
         self._on_top: set[str] = set()
@@ -50,7 +50,7 @@ class TaskList(Rows[str]):
         self.runs, self._updated_at, self.active = {}, {}, set()
         self._changed()
 
-    def update(self, run: RunChanged) -> None:
+    def update(self, run: ChildChanged) -> None:
         before = self.runs.get(run.id)
         self.runs[run.id], self._updated_at[run.id] = run, time.monotonic()
         if before and before.state == run.state:
@@ -60,7 +60,7 @@ class TaskList(Rows[str]):
         self._changed()
 
     @property
-    def listed(self) -> list[RunChanged]:
+    def listed(self) -> list[ChildChanged]:
         """A team's agents are on its board."""
         return [run for run in self.runs.values() if not run.team]
 
@@ -73,7 +73,7 @@ class TaskList(Rows[str]):
     def has_commands(self) -> bool:
         return any(self.runs[run].kind == "command" for run in self.active)
 
-    def spent(self, run: RunChanged) -> str:
+    def spent(self, run: ChildChanged) -> str:
         seconds = run.seconds + (time.monotonic() - self._updated_at[run.id] if run.state == "running" else 0)
         return duration(seconds) + ("" if run.kind == "command" else f" · {compact_number(run.tokens)} tok")
 

@@ -5,9 +5,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.events import Appended, CallChanged, Delta, Event, Opened, Output, Retry, RunChanged
+from sythoria_tui.domain.events import Appended, CallChanged, ChildChanged, Delta, Event, Opened, Output, Retry
 from sythoria_tui.domain.text import duration
-from sythoria_tui.protocol.requests import RunSoFar
+from sythoria_tui.protocol.requests import TranscriptSoFar
 from sythoria_tui.ui.chat.blocks import Message
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.panes.states import state_sign, state_word
@@ -76,7 +76,7 @@ class ChildScreen(Page, inherit_bindings=False):
 
     async def _load(self) -> None:
         try:
-            snapshot = await self.app.link.ask(RunSoFar(self._run))
+            snapshot = await self.app.link.ask(TranscriptSoFar(self._run))
         except SythoriaError as error:
             self._chat.say(str(error), error=True)
             return
@@ -99,7 +99,7 @@ class ChildScreen(Page, inherit_bindings=False):
                 self._chat.add(event.entry)
             case Retry(run=self._run):
                 self._chat.say(f"Retry {event.attempt} in {duration(event.seconds)}: {event.reason}")
-            case RunChanged(id=self._run):
+            case ChildChanged(id=self._run):
                 self._draw_heading()
             case Opened():
                 self.action_close()

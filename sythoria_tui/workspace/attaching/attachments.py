@@ -45,7 +45,7 @@ class Attached(Struct, frozen=True):
 
 
 async def attach(text: str, context: ToolContext) -> Attached:
-    """Reads what the text mentions, and lets the run's tools at those files."""
+    """Reads what the text mentions, and lets the agent's tools at those files."""
     if "@" not in text and not IMAGE_SUFFIX.search(text):
         return Attached()
     bundle = await in_thread(partial(_gather, text, context))

@@ -39,7 +39,7 @@ def read_image(path: Path, name: str, context: ToolContext) -> Image:
 
 
 def prepare_image(data: bytes, name: str, context: ToolContext) -> Image:
-    """An upright PNG or JPEG that suits the run's window. Blocks, and raises ToolError."""
+    """An upright PNG or JPEG that suits the agent's window. Blocks, and raises ToolError."""
     import PIL.Image
 
     if len(data) > _LARGEST_FILE:

@@ -234,7 +234,7 @@ class Job:
         before = self._listing.row if self._listing else JobRow(id=record.id)
         return JobRow(
             id=record.id,
-            title=record.title or one_line(session.chat.run.without_keys("".join(status.queued[:1]))),
+            title=record.title or one_line(session.chat.agent.without_keys("".join(status.queued[:1]))),
             project=record.project,
             pid=os.getpid(),
             state="waiting" if asked else "working" if session.has_work else roster.ending(record),
@@ -277,8 +277,8 @@ class Job:
         self._claim = self._listing = None
 
     async def _notify(self, row: JobRow) -> None:
-        run = self._session.chat.run
-        environment = await asyncio.to_thread(command_environment, run.tool_context(), run.project)
+        agent = self._session.chat.agent
+        environment = await asyncio.to_thread(command_environment, agent.tool_context(), agent.project)
         if problem := await notify(row, self._session.settings.notify_command, environment):
             self.engine.unheard.append(Error(problem))
 

@@ -65,7 +65,7 @@ async def _serve(
             return Greeting(chat.id, elsewhere=True)
         start = replace(start, resume=chat.id) if chat else start
 
-    from sythoria_tui.job.running import Job
+    from sythoria_tui.job_process.running import Job
     from sythoria_tui.log import start_log
     from sythoria_tui.providers.connect import load_http
     from sythoria_tui.providers.keys import known_secrets

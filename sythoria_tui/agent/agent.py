@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from sythoria_tui.agent.activity import Activity
-from sythoria_tui.agent.outgoing import for_run
+from sythoria_tui.agent.outgoing import for_agent
 from sythoria_tui.agent.rights import Rights
 from sythoria_tui.agent.services import Services
 from sythoria_tui.agent.worker import Worker
@@ -18,9 +18,9 @@ from sythoria_tui.context.engine import ContextEngine
 from sythoria_tui.context.transcript import Transcript
 from sythoria_tui.domain.entries import Afresh, AssistantMessage, Entry, InboxItem, NoteToUser, UserMessage
 from sythoria_tui.domain.errors import StoreError, SythoriaError
-from sythoria_tui.domain.events import Appended, Error, Notice, RunActivity, RunChanged, UsageChanged
+from sythoria_tui.domain.events import Appended, ChildActivity, ChildChanged, Error, Notice, UsageChanged
 from sythoria_tui.domain.model import ReadyModel, Usage
-from sythoria_tui.domain.records import Conversation, Phase, RunSpec, Totals
+from sythoria_tui.domain.records import AgentSpec, Conversation, Phase, Totals
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.settings import MAX_STEPS
 from sythoria_tui.domain.text import encodable, one_line, redacted
@@ -34,25 +34,25 @@ _LARGEST_REREAD = 60_000
 class Features(Protocol):
     def runs_unattended(self) -> bool: ...
 
-    def live_work(self, run: "Run") -> list[str]: ...
+    def live_work(self, agent: "Agent") -> list[str]: ...
 
-    async def compacting(self, run: "Run", manual: bool, focus: str) -> None: ...
+    async def compacting(self, agent: "Agent", manual: bool, focus: str) -> None: ...
 
 
-class Run:
+class Agent:
     def __init__(
         self,
         services: Services,
         hooks: Features,
         record: Conversation,
-        spec: RunSpec,
-        parent: "Run | None",
+        spec: AgentSpec,
+        parent: "Agent | None",
         stored: bool,
     ) -> None:
         self.services, self.spec, self.parent = services, spec, parent
         self.id = record.id
         self.channel = record.id if parent else ""  # what events call it
-        self.children: list[Run] = []
+        self.children: list[Agent] = []
         self.totals = record.totals  # with those of all below it
         self.turn = 0  # how many entries came before the turn in progress
         self.refused_hosts: list[str] = []  # the chat's has those of all its commands and children, as they came
@@ -101,24 +101,24 @@ class Run:
         """Its worktree was applied or discarded, which ends it for good."""
         return bool(self.spec.worktree) and not Path(self.spec.worktree).is_dir()
 
-    def lineage(self) -> list["Run"]:
+    def lineage(self) -> list["Agent"]:
         """Itself, its parent and so on up to the chat."""
         return [self, *(self.parent.lineage() if self.parent else ())]
 
-    def subagents(self) -> list["Run"]:
+    def subagents(self) -> list["Agent"]:
         return [child for child in self.children if child.spec.kind == "subagent"]
 
-    def adopt(self, child: "Run") -> None:
+    def adopt(self, child: "Agent") -> None:
         self.children.append(child)
-        for run in self.lineage():
-            run.totals += child.totals
+        for agent in self.lineage():
+            agent.totals += child.totals
 
-    def take_spec(self, spec: RunSpec) -> None:
+    def take_spec(self, spec: AgentSpec) -> None:
         """For the chat, between turns."""
         self.spec = spec
         self.rights.renew()
 
-    async def start_afresh(self, spec: RunSpec, title: str, prompt: str) -> None:
+    async def start_afresh(self, spec: AgentSpec, title: str, prompt: str) -> None:
         """For a child that takes other work, and should know nothing of the last."""
         self.spec, self._context = spec, replace(self._context, seen={}, attached=set())
         self._remarked.clear()
@@ -175,7 +175,7 @@ class Run:
             self._remarked.add(text)
             await self.remark(text)
 
-    def describe(self, event: type[RunChanged] = RunChanged) -> RunChanged:
+    def describe(self, event: type[ChildChanged] = ChildChanged) -> ChildChanged:
         record = self.record
         return event(
             id=self.id,
@@ -193,14 +193,14 @@ class Run:
         model = await self.services.models.ready(self.spec.model, self.doing)
         return self._for_requests(model, self._patience, is_piped=not self.parent)
 
-    # What the context engine asks of its run.
+    # What the context engine asks of its agent.
 
     async def summary_model(self) -> ReadyModel:
         model = await self.services.models.ready(self.services.models.summary or self.spec.model, lambda *_: None)
         self.services.spending.allow_request(model)
 
         def patience() -> float:
-            """While the run's own model answers, the work goes on without a summary."""
+            """While the agent's own model answers, the work goes on without a summary."""
             own = self.services.models.known(self.spec.model)
             return self._patience() if own and self.services.outages.is_down(own) else 0
 
@@ -226,8 +226,8 @@ class Run:
         spent = Totals(usage.input, usage.output, usage.cached, usage.cost or 0, int(known), int(not known))
         self.transcript.update(totals=self.record.totals + spent)
         self.services.spending.add(usage)
-        for run in self.lineage():
-            run.totals += spent
+        for agent in self.lineage():
+            agent.totals += spent
         totals = self.lineage()[-1].totals
         cost = None if totals.unpriced else totals.cost
         self.services.emit(UsageChanged(totals.input, totals.output, totals.cached, cost))
@@ -235,7 +235,7 @@ class Run:
 
     def changed(self) -> None:
         if self.parent:
-            self.services.emit(self.describe(RunActivity))
+            self.services.emit(self.describe(ChildActivity))
         else:
             self.services.status_changed()
 
@@ -245,7 +245,7 @@ class Run:
 
     def _for_requests(self, model: ReadyModel, patience: Callable[[], float], is_piped: bool) -> ReadyModel:
         model = self.services.outages.retried(model, patience, is_piped)
-        return for_run(model, self.services.store, self.record.root, self.remark_once)
+        return for_agent(model, self.services.store, self.record.root, self.remark_once)
 
     def _committed(self, entry: Entry) -> None:
         if isinstance(entry, AssistantMessage) or (isinstance(entry, NoteToUser) and entry.level == "fragment"):
