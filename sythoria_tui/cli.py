@@ -119,8 +119,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack characters that a model or a path has
-        is_chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
-        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="replace")
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     options = _options(sys.argv[1:] if arguments is None else list(arguments))
     try:
         with ExitStack() as at_exit:

@@ -125,11 +125,11 @@ def test_doctor_shows_sources_and_findings_and_no_secret(project, server, monkey
     assert all(words in printed for words in ("(--model)", "(SYTHORIA_KEY_ENV)", "assumed", "called a tool"))
 
 
-def test_a_locale_without_a_character_costs_only_that_character(project, server, monkeypatch):
+def test_a_pipe_gets_utf_8_whatever_the_locale(project, server, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     server.respond = script("Café")
-    assert run_command(project, *server.flags(), "-p", "Hi")[:2] == (0, "Caf?\n")
-    assert "mod?le" in run_command(project, "doctor", "--model", "modèle")[1]
+    assert run_command(project, *server.flags(), "-p", "Hi")[:2] == (0, "Café\n")
+    assert "modèle" in run_command(project, "doctor", "--model", "modèle")[1]
 
 
 def test_map_prints_signatures(project):

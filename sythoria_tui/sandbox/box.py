@@ -235,7 +235,7 @@ def _check(watch: Watch) -> None:
         with _explained():
             watch.check()
     except Unavailable as error:
-        watch.notes.append(f"The sandbox could not check for new files that steer us: {error}")
+        watch.notes.append(f"The sandbox could not check for new settings files, such as .mcp.json: {error}")
 
 
 def _check_system(root: Path) -> None:

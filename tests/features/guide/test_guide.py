@@ -107,9 +107,9 @@ async def test_a_child_that_is_given_a_check_works_towards_it_and_is_guided(proj
     server.respond = script(*[shows("a - b")] * 4, shows("a + b"))
     async with guided(until=None) as user:
         chat = user.session.engine.session.chat
-        tools = await chat.toolbox.for_chat(chat.run, chat.run.spec)
-        spec = await chat.tree.child_spec(chat.run.spec, tools, "subagent", "builder", may_write=True)
-        await chat.tree.commit(child := chat.tree.draft(chat.run, spec, "Fix"), "Fix app.py.")
+        tools = await chat.toolbox.for_chat(chat.agent, chat.agent.spec)
+        spec = await chat.tree.child_spec(chat.agent.spec, tools, "subagent", "builder", may_write=True)
+        await chat.tree.commit(child := chat.tree.draft(chat.agent, spec, "Fix"), "Fix app.py.")
         chat.plugin(Goal).assign(child, Check(CHECK, chat.loop.pipeline))
         await chat.loop.begin(child)
         outcome = await chat.loop.work(course := Course(child, most_runs=4))

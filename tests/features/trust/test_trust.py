@@ -1,9 +1,11 @@
+import hashlib
 import json
 import sys
 from pathlib import Path
 
 import pytest
 
+from sythoria_tui.folders import data_folder
 from sythoria_tui.tools.mcp import server as lifecycle
 from tests.support.model_server import calls, script
 from tests.support.sessions import chatting
@@ -169,3 +171,13 @@ async def test_no_turn_starts_while_a_guard_is_broken(project, server, settings,
         await chat.send("Three.")
         write(path, '{"model": opus}')
         assert "is skipped" in await chat.send("Four.")
+
+
+async def test_trust_that_b29b9ea_stored_still_holds(project, settings):
+    claude_settings(project, hooks={"UserPromptSubmit": [hook("sh note.sh")]})
+    write(project / "note.sh", "touch hook-ran\n")
+    name = hashlib.sha256(bytes(project)).hexdigest()[:32]
+    write(data_folder() / "trust" / name, Path(__file__).with_name("trust-b29b9ea.txt").read_bytes())
+    async with chatting(project, settings) as chat:
+        await chat.send("Hello")
+    assert (project / "hook-ran").exists()
