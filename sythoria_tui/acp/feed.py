@@ -26,7 +26,7 @@ class Feed:
         self.send = partial(editor.update, session)
         self.calls = Calls(self.send, folder)
         self._editor, self._unrepeated = editor, Unrepeated()
-        self._message = new_id(12)
+        self._message, self._has_plan = new_id(12), False
         self._sent: entries.Sent | None = None  # the turn's latest request
 
     def hear(self, heard: events.Event) -> None:
@@ -47,12 +47,17 @@ class Feed:
                     for item in items
                 ]
                 self.send(schema.AgentPlanUpdate(entries=plan))
+                self._has_plan = bool(plan)
             case events.Notice(text):  # a command's output, which belongs in the chat
                 self.say(text)
             case events.Error(text):
                 self.notice(text, "error")
             case events.Retry() if event.seconds >= _NOTICEABLE_WAIT:
                 self.notice(f"{event.reason}; retry {event.attempt} in {event.seconds:.0f} s.", "warning")
+
+    def clear_plan(self) -> None:
+        if self._has_plan:
+            self.hear(events.TodoChanged(()))
 
     def replay(self, transcript: Sequence[entries.Entry]) -> None:
         for entry in transcript:

@@ -156,6 +156,7 @@ class Thread:
                 for prompt in self._prompts:
                     prompt.result = event
             case events.Opened(conversation):
+                self._feed.clear_plan()  # the new conversation's follows, if it has one
                 self._feed.say(f"This thread goes on as conversation {conversation}. To come back to it, load that.")
             case events.ChildChanged():
                 self._children.show(event)

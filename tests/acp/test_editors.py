@@ -176,6 +176,8 @@ async def test_options_and_commands(project, server, home):
         editor.heard.clear()
         await editor.load(session)
         assert [entry.content for entry in editor.updates("plan")[-1].entries] == ["Look", "Mend"]
+        await editor.say(session, "/new")
+        assert editor.updates("plan")[-1].entries == []
 
 
 async def test_a_prompt_takes_files_images_and_the_editor_s_mcp_servers(project, server):

@@ -35,8 +35,9 @@ def sythoria(project, *words):
 
 def many_at_once(project, server):
     """All wait in a command until the last has started, and then take ten steps each."""
-    steps = [shell(f"echo step {n}") if n % 2 else READ for n in range(10)]
-    server.respond = script(shell("until [ -e go ]; do sleep 0.2; done"), *steps, "Finished.")
+    steps = [shell(f"echo step {n}") if n % 3 else READ for n in range(10)]
+    answers = [shell("until [ -e go ]; do sleep 0.2; done"), *steps, "Finished."]
+    server.respond = lambda seen: answers[len(seen.said("tool"))]
     started = time.monotonic()
     starting = [sythoria(project, *server.flags(), "--yes", "--detach", f"Job {n}") for n in range(JOBS)]
     names = [process.communicate()[0].strip() for process in starting]

@@ -30,7 +30,7 @@ def find(project):
     """The milliseconds of CPU for the first search of a process, which imports PyYAML, and for the next."""
     for _ in range(2):
         start = time.process_time()
-        assert len(read_named(Path(project), Settings(), []).skills) == SKILLS
+        assert len(read_named(Path(project), Settings()).skills) == SKILLS
         print((time.process_time() - start) * 1000)
 
 
