@@ -55,6 +55,7 @@ _SHELL_KEYS = [
     key("ctrl+underscore,ctrl+minus,ctrl+slash,ctrl+shift+minus", "undo"),
     key("ctrl+shift+z", "redo"),
 ]
+_TAKEN_KEYS = {"ctrl+z", *(ours.key for ours in Binding.make_bindings(_SHELL_KEYS))}
 
 
 def typed_character(event: events.Key) -> str:
@@ -88,7 +89,7 @@ class Editor(TextArea, inherit_bindings=False):
         *(
             replace(binding, priority=True)
             for binding in Binding.make_bindings(TextArea.BINDINGS)
-            if binding.key not in {"ctrl+z", *(ours.key for ours in Binding.make_bindings(_SHELL_KEYS))}
+            if binding.key not in _TAKEN_KEYS
         ),
     ]
 
