@@ -91,9 +91,8 @@ def _files(
         for path in filter(os.path.lexists, (place.claude / "settings.local.json", place.claude / "settings.json")):
             source, text = place.name(path), None
             try:
-                text = place._replace(top=None).read(
-                    path
-                )  # it may be a link to the user's dotfiles; none of it is sent
+                # It may be a link to the user's dotfiles; none of it is sent.
+                text = place._replace(top=None).read(path)
                 yield place, source, parse_object(text)
             except SythoriaError as error:
                 may_guard = os.path.isfile(path) if text is None else bool(_GUARD.search(text))
