@@ -67,7 +67,8 @@ class Original:
         text = self.reading.text
         real = with_lf(text)
         # The model may know a secret that is hidden here, as when it wrote that itself.
-        names_a_secret = old in real and any(real[start:end] in old for start, end in self.secrets.spans(real))
+        secrets = self.secrets.spans(real) if real != self.shown and old in real else []
+        names_a_secret = any(real[start:end] in old for start, end in secrets)
         matched = real if names_a_secret and HIDDEN_KEY not in new and STAND_IN not in new else self.shown
         starts, old, new = _match(matched, old, new, replace_all)
         _check_size(len(self.data) + len(starts) * (len(new) - len(old)))
