@@ -80,9 +80,8 @@ class Crew:
         """Gives each item that is ready to a builder, as far as there are any."""
         tree = self._chat.tree
         async with self._staffing:
-            self._reserved = {
-                agent: name for agent, name in self._reserved.items() if agent.active
-            }  # else it was cancelled
+            # A builder that was cancelled before it began is no longer active.
+            self._reserved = {agent: name for agent, name in self._reserved.items() if agent.active}
             while (item := self._next()) and (agent := self._idle_builder(item)):
                 self._taken.add(item.id)
                 self._reserved[agent] = item.id
@@ -95,10 +94,8 @@ class Crew:
     def report(self) -> str:
         team = self._board
         items = [item for item in team.items if item.id in self.wanted]
-        done, share = (
-            sum(item.state == "done" for item in items),
-            max(_REPORT_ROOM // max(len(items), 1), _SMALLEST_SHARE),
-        )
+        done = sum(item.state == "done" for item in items)
+        share = max(_REPORT_ROOM // max(len(items), 1), _SMALLEST_SHARE)
         lines = [f"Board {team.id}: {done} of {counted(len(items), 'item')} landed. {self._stopped}".strip()]
         return "\n".join([*lines, *(_line(item, team, share) for item in items)])
 

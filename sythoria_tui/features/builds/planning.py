@@ -130,6 +130,11 @@ def ready(team: Team, among: Collection[str]) -> list[Item]:
     return [item for item in team.items if item.id in among and item.state == "todo" and not item.awaited(team.items)]
 
 
+def as_title(text: str) -> str:
+    """As the board holds it."""
+    return one_line(text, _LONGEST_TITLE)
+
+
 def checked(check: str) -> str:
     try:
         if check.strip():
@@ -155,7 +160,7 @@ def _changeable(team: Team, name: str) -> Item:
 def _title(title: str) -> str:
     if not 0 < len(title.strip()) <= _LONGEST_TITLE:
         raise UsageError(f"A title has 1 to {_LONGEST_TITLE} characters, not {len(title.strip()):,}.")
-    return one_line(title, _LONGEST_TITLE)
+    return as_title(title)
 
 
 def _prompt(prompt: str, title: str) -> str:
@@ -171,7 +176,7 @@ def _titled(team: Team, title: str) -> Item:
 
 def _ids(team: Team, names: Sequence[str], title: str) -> tuple[str, ...]:
     titles, ids = {item.text for item in team.items}, {item.id for item in team.items}
-    given = [one_line(name, _LONGEST_TITLE) for name in names]
+    given = [as_title(name) for name in names]
     if unknown := [name for name in given if name not in titles and name not in ids]:
         raise UsageError(f"{title!r} comes after {unknown[0]!r}, which is no item's title.")
     return tuple(dict.fromkeys(_titled(team, name).id if name in titles else name for name in given))

@@ -173,11 +173,11 @@ class Builds(Plugin):
 
     def _board_for(self, wanted: Sequence[Wanted]) -> Team | None:
         """The latest that has an item which these name, else the one that this turn has used."""
-        titles = {one_line(each.title, 200) for each in wanted}
-        after = {one_line(name, 200) for each in wanted for name in each.after or ()} - titles
+        titles = {planning.as_title(each.title) for each in wanted}
+        after = {planning.as_title(name) for each in wanted for name in each.after or ()} - titles
         for team in reversed(self._teams.by_id.values()):
             is_named = any(item.text in after or (item.text in titles and item.state != "done") for item in team.items)
-            is_repeated = any(planning.has_landed(team, one_line(each.title, 200), each) for each in wanted)
+            is_repeated = any(planning.has_landed(team, planning.as_title(each.title), each) for each in wanted)
             if not team.draft and (is_named or is_repeated or (not wanted and planning.waiting(team))):
                 return team
         return next((self._teams.by_id[team] for team in reversed(self._of_turn)), None)
@@ -190,7 +190,7 @@ class Builds(Plugin):
 
         if not team:
             return await self._teams.open_board(plan, self._chat.record.title or "Build")
-        team, titles = await self._teams.change(team.id, plan), {one_line(each.title, 200) for each in wanted}
+        team, titles = await self._teams.change(team.id, plan), {planning.as_title(each.title) for each in wanted}
         for item in board.open_items(team):
             if item.text in titles and item.build and not item.build.run:
                 await discard_work(self._teams, team.id, item.id)
@@ -247,8 +247,10 @@ class Builds(Plugin):
 
     async def _recover(self, team: Team) -> bool:
         """Says whether the board was left in the middle of an item."""
-        cut_off = [item for item in team.items if item.build and item.state == "doing" and team.id not in self._crews]
-        remains = [item for item in team.items if item.state == "done" and team.id not in self._crews]
+        if team.id in self._crews:
+            return False
+        cut_off = [item for item in team.items if item.build and item.state == "doing"]
+        remains = [item for item in team.items if item.state == "done"]
         for item in (*cut_off, *remains):
             await settle(self._teams, team.id, item.id, state="todo", owner="")
         return bool(cut_off)
