@@ -57,9 +57,13 @@ class Bounds:
         folder = folder or self._root
         if (known := self._surveys.get(folder)) and known.deny == deny:
             return known
-        if not known and folder != self._root:
-            self._own_scanners.append(Scanner(folder))
-        scanner = known.scanner if known else self._scanner if folder == self._root else self._own_scanners[-1]
+        if known:
+            scanner = known.scanner
+        elif folder == self._root:
+            scanner = self._scanner
+        else:
+            scanner = Scanner(folder)
+            self._own_scanners.append(scanner)
         self._surveys[folder] = Survey(scanner, deny)
         return self._surveys[folder]
 

@@ -75,9 +75,10 @@ class CommandPassage:
             await stop(*self._questions.values())
             if self.afterwards:
                 await self.afterwards()
-        if late := sorted(str(host) for host in unanswered if isinstance(_answer(self._questions[host]), Reach)):
-            self._consent.keep_for_the_turn(host for host in unanswered if str(host) in late)
-            self.notes.append(f"The user allowed {', '.join(late)} after the command had given up. Run it again.")
+        if late := [host for host in unanswered if isinstance(_answer(self._questions[host]), Reach)]:
+            self._consent.keep_for_the_turn(late)
+            names = ", ".join(sorted(map(str, late)))
+            self.notes.append(f"The user allowed {names} after the command had given up. Run it again.")
 
     def said(self) -> list[str]:
         return [

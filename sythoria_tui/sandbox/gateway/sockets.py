@@ -8,6 +8,8 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 
+from sythoria_tui.domain.waiting import stop
+
 MakeSocket = Callable[[int], socket.socket]  # from an address family; it may block
 _LEAST, _MOST = 1 << 16, 1 << 20  # bytes that a relay moves at a time
 _MOST_CONNECTIONS = 256  # of one listener. Further ones wait, so that a command cannot use up our descriptors
@@ -115,9 +117,7 @@ async def until(when: str, *works: Awaitable[None]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=when)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await stop(*tasks)
     for task in done:
         task.result()
 
