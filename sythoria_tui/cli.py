@@ -171,9 +171,7 @@ def _mistake(options: argparse.Namespace) -> str | None:
         return "--tokens goes with map"
     if options.command == "acp" and (_prints(options) or options.resume is not None):
         return "acp gets its prompts and sessions from the editor: no -p, --json, --rpc, --stdin, -c or --resume"
-    if options.detach and (
-        options.command or options.print is not None or options.json or options.rpc or options.stdin
-    ):
+    if options.detach and (options.command or _prints(options)):
         return "--detach takes a message and the app's options: no -p, --json, --rpc, --stdin or subcommand"
     if options.detach and not "".join(options.words).strip():
         return "--detach needs a message"

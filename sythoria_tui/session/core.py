@@ -107,6 +107,10 @@ class Session:
         """Whether a job must go on. Getting a model ready does not count."""
         return self.work.is_wanted or bool(self.chat.tree.active) or self.status().other_work
 
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.spending.is_limited or self.settings.max_cost or self.settings.token_budget)
+
     def settings_in_use(self) -> Settings:
         """With what commands have changed since the start."""
         choice = self.selection.of("agent")
@@ -117,8 +121,7 @@ class Session:
         """How to start another process like this one, on that conversation or a new one."""
         if not self._is_users_own:
             raise UsageError("A job cannot share the provider, tools or store of the program that runs this session.")
-        chat, settings = self.chat, self.settings
-        has_budget = is_side_job or self.spending.is_limited or settings.max_cost or settings.token_budget
+        chat = self.chat
         start = Start(
             project=str(chat.project),
             settings=replace(
@@ -130,7 +133,7 @@ class Session:
             ),
             models=self.selection.chosen(),
             trusted=self.setups.trust.lent(chat.project),
-            budget=next_record(chat.record).budget if has_budget else "",
+            budget=next_record(chat.record).budget if is_side_job or self.has_budget else "",
         )
         return start.for_resuming(resume) if resume else start
 

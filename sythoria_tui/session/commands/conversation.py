@@ -24,10 +24,8 @@ _SESSIONS_LISTED = 50
 
 
 async def _fresh(session: Session) -> None:
-    chat = session.chat
-    record, settings = replace(next_record(chat.record), follows=""), session.settings
-    has_budget = session.spending.is_limited or settings.max_cost or settings.token_budget
-    await session.switch_to(session.new_chat(record if has_budget else replace(record, budget="")))
+    record = replace(next_record(session.chat.record), follows="")
+    await session.switch_to(session.new_chat(record if session.has_budget else replace(record, budget="")))
 
 
 async def _new(session: Session, _: str) -> None:
