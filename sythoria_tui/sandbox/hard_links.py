@@ -146,12 +146,20 @@ def layered(
 
 
 def _put(source: Path, target: Path) -> None:
-    delete(target)
+    """The old file stays until the new one is whole, as the disk may be full."""
+    staged = target.with_name(f".sythoria-{os.urandom(4).hex()}")
     try:
-        os.link(source, target, follow_symlinks=False)
-    except OSError:
-        if source.is_symlink() or source.is_file():
-            shutil.copy2(source, target, follow_symlinks=False)
+        try:
+            os.link(source, staged, follow_symlinks=False)
+        except OSError:
+            if not (source.is_symlink() or source.is_file()):
+                return delete(target)
+            shutil.copy2(source, staged, follow_symlinks=False)
+        if target.is_dir() and not target.is_symlink():
+            delete(target)
+        staged.replace(target)
+    finally:
+        staged.unlink(missing_ok=True)  # a rename between two links to one file leaves both
 
 
 def _own_folders(tree: Tree, top: str, skipped: set[str]) -> Iterator[str]:
