@@ -49,7 +49,7 @@ class Turn:
     def is_by_product(self, path: str) -> bool:
         """Whether nobody would call it a change to the project."""
         chain = self.chains.get(path, [])
-        if any(held and held.why == "remade" for change in chain for held in (change.before, change.after)):
+        if any(held and held.why == "remade" for change in chain for held in change.sides):
             return True
         return path in self.ignored and path not in self.edited and bool(by_product(path))
 
@@ -80,7 +80,7 @@ def files_in(chains: Chains) -> list[str]:
     return [
         path
         for path, chain in chains.items()
-        if any(held and not held.is_folder for change in chain for held in (change.before, change.after))
+        if any(held and not held.is_folder for change in chain for held in change.sides)
     ]
 
 

@@ -166,12 +166,12 @@ def restore(store: ShadowStore, wanted: Sequence[tuple[Restored, Care]]) -> Outc
 
 
 def _care(store: ShadowStore, turns: Sequence[Turn], is_named: bool) -> Care:
-    chains = chained(changes_of(turns))
     moved_in = {path for turn in turns for path in turn.moved_in}
-    by_products = {path for turn in turns for path in turn.chains if turn.is_by_product(path)}
-    made = {path for path, chain in chains.items() if not chain[0].before}.difference(*(each.edited for each in turns))
     if is_named:
         return Care(moved_in)
+    chains = chained(changes_of(turns))
+    by_products = {path for turn in turns for path in turn.chains if turn.is_by_product(path)}
+    made = {path for path, chain in chains.items() if not chain[0].before}.difference(*(each.edited for each in turns))
     since = [turn for turn in store.history.kept if turn.number >= turns[0].number and turn.folder == turns[0].folder]
     smallest = _smallest_copy(since) if moved_in <= chains.keys() else _SMALLEST_COPY
     return Care(

@@ -155,9 +155,9 @@ class Undoing:
 
 def named_in(turns: Iterable[Turn], names: Collection[str], who: str = "") -> set[str]:
     """The changed paths that are, or lie in, one of these. With `who`, a name that has none is refused."""
-    found, unused = set[str](), set(names)
+    found, wanted, unused = set[str](), set(names), set(names)
     for path in {path for turn in turns for path in turn.standing}:
-        if matches := {".", *parents(shown := encodable(path)), shown}.intersection(names):
+        if matches := {".", *parents(shown := encodable(path)), shown} & wanted:
             found.add(path)
             unused -= matches
     if who and unused:

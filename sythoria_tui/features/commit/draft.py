@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from sythoria_tui.domain.text import one_line
-from sythoria_tui.features.checkpoints.comparing import Content
+from sythoria_tui.features.checkpoints.comparing import Content, Versions
 from sythoria_tui.features.commit.replay import Entangled, Reached, Span, after_commit, after_state, replay
 from sythoria_tui.features.commit.repository import SUBMODULE, Entry, Repository, enter, staged
 from sythoria_tui.workspace.git.distrust import unsafe_filters
@@ -21,7 +21,6 @@ from sythoria_tui.workspace.git.runner import GitFailed
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.versions import parents
 
-Versions = Mapping[str, Sequence[tuple[Content | None, Content | None]]]
 Spans = Mapping[str, Sequence[Span]]
 
 

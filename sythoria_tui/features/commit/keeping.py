@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sythoria_tui.features.commit.draft import Mark, Spans, Versions, conversations_spans, named
+from sythoria_tui.features.checkpoints.comparing import Versions
+from sythoria_tui.features.commit.draft import Mark, Spans, conversations_spans, named
 from sythoria_tui.features.commit.replay import Entangled, Reached, Span, replay
 from sythoria_tui.features.commit.repository import Entries, Entry, Repository
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
