@@ -273,6 +273,7 @@ def _result(reporter: CallReporter, ending: Ending) -> ToolResult:
 
 async def _record(reporter: CallReporter, state: CallState, result: ToolResult) -> None:
     await reporter.agent.transcript.append(result)
-    subject = reporter.agent.clean(phrase_for(reporter.tool).subject(reporter.arguments)[:1000])
-    _log.debug("Run %s: %s %s %s", reporter.agent.id, reporter.tool, one_line(subject, 60), state)
+    if _log.isEnabledFor(logging.DEBUG):
+        subject = reporter.agent.clean(phrase_for(reporter.tool).subject(reporter.arguments)[:1000])
+        _log.debug("Run %s: %s %s %s", reporter.agent.id, reporter.tool, one_line(subject, 60), state)
     reporter.report(state, result.text)

@@ -16,6 +16,8 @@ from sythoria_tui.context.tokens import within
 from sythoria_tui.context.view import definitions
 from sythoria_tui.domain.entries import Attachment, Preamble
 from sythoria_tui.domain.model import ToolSpec
+from sythoria_tui.domain.secrets import Secrets
+from sythoria_tui.domain.text import encodable
 from sythoria_tui.domain.tools import Tool
 
 SMALLEST_FULL_WINDOW = 8192
@@ -53,7 +55,8 @@ class Preambles:
             loaded = [tool for name in self._found[agent.id] for tool in external if tool.name == name]
             offered = [*(tool for tool in tools if tool.name in own), search, *loaded]
             tools = [*tools, search]
-        specs = tuple(definition(tool) if tool.name in own else _hiding(agent, definition(tool)) for tool in offered)
+        secrets = agent.secrets
+        specs = tuple(spec if spec.name in own else _hiding(secrets, spec) for spec in map(definition, offered))
         preamble = Preamble(system=await self._system(agent, budget, offered), tools=specs)
         return preamble, {tool.name: tool for tool in tools}
 
@@ -90,7 +93,7 @@ class Preambles:
         return self._context is not None and Path(self._context.root).resolve() == project
 
 
-def _hiding(agent: Agent, spec: ToolSpec) -> ToolSpec:
+def _hiding(secrets: Secrets, spec: ToolSpec) -> ToolSpec:
     """A server may show its own settings in a description, or as an argument's default."""
 
     def cleaned(value: Any) -> Any:
@@ -98,10 +101,10 @@ def _hiding(agent: Agent, spec: ToolSpec) -> ToolSpec:
             return {key: cleaned(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(cleaned, value))
-        return agent.clean(value) if isinstance(value, str) else value
+        return secrets.hidden(encodable(value)) if isinstance(value, str) else value
 
-    has_secrets = agent.secrets.spans(f"{spec.description}\n{spec.parameters}")
-    return ToolSpec(spec.name, agent.clean(spec.description), cleaned(spec.parameters)) if has_secrets else spec
+    has_secrets = secrets.spans(f"{spec.description}\n{spec.parameters}")
+    return ToolSpec(spec.name, cleaned(spec.description), cleaned(spec.parameters)) if has_secrets else spec
 
 
 def _fit(tools: Sequence[Tool], room: int) -> bool:

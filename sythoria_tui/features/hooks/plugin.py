@@ -1,7 +1,6 @@
 """Where each of Claude Code's hook events falls in a conversation, and what a hook's reply does there."""
 
 import asyncio
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -28,7 +27,7 @@ from sythoria_tui.features.hooks.runner import MOST_CONTINUATIONS, HookRunner
 from sythoria_tui.features.rules.plugin import attempt_of, plain_arguments
 from sythoria_tui.features.trust.plugin import tell_once
 from sythoria_tui.workspace.files.paths import as_named
-from sythoria_tui.workspace.files.whole import LARGEST_FILE, read_limited
+from sythoria_tui.workspace.files.whole import LARGEST_FILE, digest, read_limited
 
 _Inputs = list[dict[str, Any]]
 
@@ -230,10 +229,7 @@ def _update(call: Call, inputs: _Inputs, updates: _Inputs) -> None:
 
 def _has_changed(change: FileChange | None) -> bool:
     try:
-        return (
-            change is not None
-            and hashlib.sha256(read_limited(Path(change.path), LARGEST_FILE)).hexdigest() != change.after
-        )
+        return change is not None and digest(read_limited(Path(change.path), LARGEST_FILE)) != change.after
     except (OSError, SythoriaError):
         return False
 

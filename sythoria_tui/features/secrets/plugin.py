@@ -1,4 +1,4 @@
-"""Finds the protected files of the repository in time for the filter, which `Run.clean` applies."""
+"""Finds the protected files of the repository in time for the filter, which `Agent.clean` applies."""
 
 import asyncio
 import os
@@ -16,6 +16,7 @@ from sythoria_tui.agent.agent import Agent
 from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.config.permissions import denied_paths
 from sythoria_tui.config.skills import called_by
 from sythoria_tui.domain.entries import Attachment
 from sythoria_tui.domain.errors import SythoriaError, ToolError
@@ -36,7 +37,7 @@ class Hiding(Plugin):
     def __init__(self, chat: Chat) -> None:
         self._chat = chat.agent
         self._searches: dict[Path, _Search] = {}
-        self._explained: set[str] = set()  # to these runs
+        self._explained: set[str] = set()  # to these agents
 
     async def learn(self, agent: Agent) -> None:
         """Brings what the filter knows up to date with the files."""
@@ -85,8 +86,9 @@ class Hiding(Plugin):
     def _learn(self, agent: Agent, scanners: list[Scanner], _: Stop) -> None:
         known, encoding = agent.services.setups.secrets, agent.services.settings.legacy_encoding
         _learn_nearby(agent)
-        context = agent.tool_context()
-        denied = tuple(str(root) for root in context.rule_roots if not agent.project.is_relative_to(root))
+        project = agent.project
+        *_tests, roots = denied_paths(agent.services.setups.known(project).deny, Path(agent.spec.folder), project)
+        denied = tuple(str(root) for root in roots if not project.is_relative_to(root))
         for scanner in scanners:
             with suppress(OSError, SythoriaError):  # the tools name a broken ignore file
                 if not (search := self._searches.get(scanner.root)) or search.denied != denied:
