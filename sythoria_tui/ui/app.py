@@ -241,8 +241,7 @@ class SythoriaApp(Host, inherit_bindings=False):
     async def _show_instead(self, text: str) -> bool:
         link, words = self.link, command_words(text)
         if link.is_lost and words != ["quit"]:
-            name = link.state.conversation if self.main.chat.has_entries else ""
-            await self._go_to(self._launch.start.for_resuming(name))
+            await self._go_to(self._start_again())
         if link.is_remote and (words == ["new"] or (len(words) == 2 and words[0] == "resume")):
             return await self._move("".join(words[1:]))
         if not words:
@@ -250,6 +249,15 @@ class SythoriaApp(Host, inherit_bindings=False):
         from sythoria_tui.ui.screens.views import open_for_command
 
         return await open_for_command(self, self.main, words)
+
+    def _start_again(self) -> Start:
+        """For a job that has died. With nothing stored yet, the launch's bounds have nowhere else to come from."""
+        start, status = self._launch.start, self.link.status
+        if self.main.chat.has_entries:
+            return start.for_resuming(self.link.state.conversation)
+        until = start.settings.until if status.goal else None
+        settings = replace(start.settings, until=until, mode=status.mode, worktree=status.worktree)
+        return replace(start, settings=settings, resume="", fork=False)
 
     async def _move(self, name: str) -> bool:
         """To another process, if this conversation's is still needed or that one has its own."""

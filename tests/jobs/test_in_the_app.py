@@ -78,6 +78,17 @@ async def test_a_job_that_dies_is_opened_again_only_by_the_next_message(project,
         assert server.requests[1].said("user")[0].startswith("Think")
 
 
+async def test_a_job_that_dies_before_any_message_keeps_the_launchs_bounds(project, server):
+    settings = server.settings(mode="plan", token_budget=500_000, until="false")
+    async with using(project, settings, connect=connect) as user:
+        os.kill(row(user.app.link.state.conversation).pid, signal.SIGKILL)
+        await user.sees("has died")
+        user.send("Hello")
+        await user.until(lambda: server.requests)
+        status = user.app.link.status
+        assert (status.mode, status.goal) == ("plan", "false") and status.tokens_left
+
+
 async def test_a_deleted_conversation_leaves_no_title_among_the_jobs(project, server):
     async with using(project, server.settings(), connect=connect) as user:
         await user.does("About egrets")
