@@ -1,7 +1,6 @@
 """The client: what it can show, and the questions that we put to it."""
 
 import logging
-import re
 from typing import get_args
 
 import acp
@@ -9,6 +8,7 @@ from acp import RequestError, schema
 
 from sythoria_tui.acp.wire import Wire
 from sythoria_tui.domain.consent import Answer, Consent, ConsentRequest, Question
+from sythoria_tui.domain.text import fence_for
 
 AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
 _NO_ANSWER = (RequestError, ConnectionError, ValueError)  # the last is a reply that does not fit the schema
@@ -22,7 +22,7 @@ def text_block(text: str) -> schema.TextContentBlock:
 
 def fenced(text: str) -> str:
     """Clients render Markdown, and this is to be shown as it is."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = fence_for(text)
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 

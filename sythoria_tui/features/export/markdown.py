@@ -8,7 +8,7 @@ from pathlib import Path
 from sythoria_tui.domain.entries import AssistantMessage, Entry, InboxItem, NoteToUser, ToolResult, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.records import Conversation
-from sythoria_tui.domain.text import printable
+from sythoria_tui.domain.text import fence_for, printable
 
 
 def export(record: Conversation, entries: Sequence[Entry], wanted: Path) -> Path:
@@ -73,5 +73,5 @@ def _contained(markdown: str) -> str:
 
 def _fenced(text: str) -> str:
     text = printable(text)
-    fence = "`" * max((len(run) + 1 for run in re.findall("```+", text)), default=3)
+    fence = fence_for(text)
     return f"{fence}\n{text.rstrip()}\n{fence}"

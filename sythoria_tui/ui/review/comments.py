@@ -1,10 +1,10 @@
 """Comments on hunks, and the one message that they become."""
 
-import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sythoria_tui.domain.review import Hunk, Subject
+from sythoria_tui.domain.text import fence_for
 from sythoria_tui.ui.review.blocks import lines_of
 
 _QUOTED_LINES = 40
@@ -33,5 +33,5 @@ def _quoted(hunk: Hunk) -> str:
     if len(rows) > _QUOTED_LINES:
         rows[_QUOTED_LINES:] = [f"… {len(rows) - _QUOTED_LINES:,} more lines"]
     text = "\n".join(rows)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = fence_for(text)
     return f"{fence}diff\n{text}\n{fence}" if rows else ""
