@@ -98,9 +98,11 @@ def _is_pipeline() -> bool:
         for own, parent in pairwise(line):
             if started - own.create_time() > _PATIENCE:
                 break
-            others = (each for each in parent.children() if each != own and each.status() != psutil.STATUS_ZOMBIE)
-            if any(abs(each.create_time() - own.create_time()) < _TOGETHER for each in others):
-                return True
+            for other in parent.children():
+                with suppress(psutil.Error):  # one that has just ended says nothing of the rest
+                    is_fellow = other != own and abs(other.create_time() - own.create_time()) < _TOGETHER
+                    if is_fellow and other.status() != psutil.STATUS_ZOMBIE:
+                        return True
     return False
 
 

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 
-import psutil
 import pytest
 from acp import RequestError, schema
 
@@ -16,6 +15,7 @@ from sythoria_tui.session.controller import SessionController
 from tests.support.editor import COMMAND, ROOT, editor_for, request
 from tests.support.model_server import Answer, by_prompt, calls, script, stalls
 from tests.support.pictures import picture
+from tests.support.processes import descendants, is_alive
 from tests.support.sessions import until
 from tests.support.setup_files import claude_settings, hook, prints
 
@@ -278,13 +278,12 @@ async def test_nothing_is_left_running_when_the_client_goes_away(project, server
     server.respond = script(calls("shell", command="sleep 600", background=True), calls("shell", command="sleep 601"))
     async with editor_for(project, [*server.flags(), "--yes"]) as editor:
         turn = asyncio.create_task(editor.say(await editor.new(), "Wait."))
-        program = psutil.Process(editor.process.pid)
-        await until(lambda: sum(child.name() == "sleep" for child in program.children(recursive=True)) == 2)
-        started = program.children(recursive=True)
+        await until(lambda: sum(line[:1] == ["sleep"] for line in descendants(editor.process.pid).values()) == 2)
+        started = descendants(editor.process.pid)
         editor.process.stdin.close() if how == "closes stdin" else editor.process.terminate()
         assert (await turn).stop_reason == "cancelled"
         assert await editor.process.wait() == (0 if how == "closes stdin" else 128 + signal.SIGTERM)
-    assert not [each for each in psutil.wait_procs(started, 5)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    await until(lambda: not any(map(is_alive, started)))
 
 
 async def test_without_a_model_a_prompt_says_how_to_get_one(project):

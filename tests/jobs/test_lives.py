@@ -72,13 +72,16 @@ async def test_two_apps_that_open_one_conversation_at_once_share_a_job(project, 
         async with attached(start) as client:
             await both.wait()
             assert len(processes(home)) == 1
-            await asyncio.sleep(0.1 * turn)
+            await both.wait()
+            if turn:
+                await has_left.wait()
             ends = await client.ask(Leave())
             await asyncio.wait([client.reading], timeout=30 * ends)
-            return ends
+        has_left.set()
+        return ends
 
-    both = asyncio.Barrier(2)
-    assert await asyncio.gather(open_and_leave(0), open_and_leave(2)) == [False, True]
+    both, has_left = asyncio.Barrier(2), asyncio.Event()
+    assert await asyncio.gather(open_and_leave(0), open_and_leave(1)) == [False, True]
     assert not processes(home)
 
 

@@ -10,7 +10,6 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-import psutil
 import pytest
 
 from sythoria_tui.domain.tools import ToolContext
@@ -21,6 +20,7 @@ from sythoria_tui.sandbox.system import Unavailable, refusal
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
 from tests.support.needs import require
+from tests.support.processes import descendants, is_alive
 from tests.tools.test_shell import PYTHON, until
 
 pytestmark = pytest.mark.needs("sandbox")
@@ -210,14 +210,14 @@ for attempt in (
 
 
 async def test_commands_share_a_loopback_and_leave_no_process(sandbox, run, project):
-    before = set(psutil.Process().children(recursive=True))
+    before = set(descendants())
     serve = "import socket; s = socket.create_server(('127.0.0.1', 8000)); print(1); s.accept()[0].send(b'hello')"
     server = await start_command(f'setsid -f sleep 300; {PYTHON} -c "{serve}"; sleep 300', context_in(sandbox, project))
     await until(server.output)
     assert await run("cat </dev/tcp/127.0.0.1/8000") == "hello\n[exit code 0]"
-    started = set(psutil.Process().children(recursive=True)) - before
+    started = set(descendants()) - before
     await server.stop()
-    assert len(started) > 3 and not any(process.is_running() for process in started)
+    assert len(started) > 3 and not any(map(is_alive, started))
 
 
 async def test_git_works_and_shows_no_tracked_secret(run, project):

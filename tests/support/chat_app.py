@@ -60,7 +60,7 @@ class ChatApp(App):
         return next(y for y, row in enumerate(self.rows) if text in row)
 
     async def see(self, text):
-        async with asyncio.timeout(10):
+        async with asyncio.timeout(30):
             while text not in self.text:
                 await asyncio.sleep(0.005)
 

@@ -8,8 +8,9 @@ from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.sandbox.processes import guarded
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import Stopped, run_command
+from tests.support.processes import is_alive
+from tests.support.sessions import until
 from tests.support.toolbox import Toolbox
-from tests.tools.test_shell import is_alive, until
 
 STUBBORN = "sh -c 'trap \"\" TERM; echo $$ >>pids; exec sleep 300'"
 DETACHED = f"env -i setsid -f {STUBBORN}; timeout 300 {STUBBORN} & until [ $(wc -l <pids) = 2 ]; do sleep 0.01; done"

@@ -2,13 +2,14 @@ import asyncio
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.tools.filters import git_bash
 from sythoria_tui.tools.shell import run_command
+from tests.support.processes import is_alive
+from tests.support.sessions import until
 from tests.support.toolbox import Toolbox
 
 
@@ -19,19 +20,6 @@ def box(tmp_path):
 
 PYTHON = f"'{sys.executable}'"
 ESCAPING = f"{PYTHON} -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(300)'"
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 async def test_output_and_errors_come_in_order_with_the_exit_code_last(box):

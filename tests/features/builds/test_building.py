@@ -170,7 +170,7 @@ async def test_a_builder_that_skips_the_test_lands_nothing(user, project, server
 async def test_what_must_not_land_is_blocked_with_its_reason(user, project, server, answers, more, why):
     before = user.files()
     server.respond = crew(chat=[build(item("a", **more))], a=answers)
-    async with chatting(project, server.settings(yes=True, command_timeout=0.3 if more else 60)) as chat:
+    async with chatting(project, server.settings(yes=True, command_timeout=2 if more else 60)) as chat:
         await chat.send("Go")
         assert items(chat)["a"].state == "blocked" and why in items(chat)["a"].why
         await chat.send(":team drop t1 i1")

@@ -1,11 +1,10 @@
 import asyncio
 import random
 import sys
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 import httpx
 import msgspec
-import psutil
 import pytest
 
 from sythoria_tui.domain.errors import ProviderError
@@ -14,6 +13,8 @@ from sythoria_tui.providers.local.convert import convert
 from sythoria_tui.providers.local.header import read_header
 from sythoria_tui.providers.local.launch import launch
 from tests.support.model_hub import checkpoint, smollm3
+from tests.support.processes import descendants, is_alive
+from tests.support.sessions import until
 
 GRAMMAR = _GRAMMAR.replace("LINES", "300")
 TOOL = {"type": "function", "function": {"name": "read_file", "description": "Reads it", "parameters": {}}}
@@ -51,7 +52,7 @@ async def prompt(server, *messages):
 
 
 def children(process=None):
-    return [child for child in psutil.Process(process).children() if "providers.local" in " ".join(child.cmdline())]
+    return [child for child, line in descendants(process).items() if "providers.local" in " ".join(line)]
 
 
 async def test_the_server_is_private_silent_and_gone_once_closed(model, capfd):
@@ -95,18 +96,12 @@ async def test_the_server_ends_when_its_parent_is_killed(model):
     finally:
         parent.kill()
         await parent.wait()
-    with suppress(psutil.NoSuchProcess):
-        async with asyncio.timeout(30):
-            while child.status() != psutil.STATUS_ZOMBIE:
-                await asyncio.sleep(0.01)
+    await until(lambda: not is_alive(child))
 
 
 async def test_a_cancelled_launch_leaves_no_process(model):
     launching = asyncio.create_task(start(model))
-    async with asyncio.timeout(30):
-        while not children():
-            await asyncio.sleep(0.001)
-    [child] = children()
+    [child] = await until(children)
     launching.cancel()
     with pytest.raises(asyncio.CancelledError):
         await launching

@@ -4,13 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from sythoria_tui import Consent
 from sythoria_tui.domain.settings import McpServer
 from sythoria_tui.tools.mcp import server as lifecycle
 from tests.support.model_server import Answer, by_prompt, calls, script
+from tests.support.processes import descendants
 from tests.support.sessions import READ, chatting
 
 PROGRAM = str(Path(__file__).parents[2] / "support/mcp_server.py")
@@ -75,7 +75,7 @@ async def test_only_the_users_config_makes_a_tool_read_only(project, server, mon
     assert str(project) in server.requests[1].last
     assert "OPENAI_API_KEY" not in server.requests[1].last
     assert "NODE_EXTRA_CA_CERTS" in server.requests[1].last and "NO_PROXY" in server.requests[1].last
-    assert not any(PROGRAM in child.cmdline() for child in psutil.Process().children(recursive=True))
+    assert not any(PROGRAM in line for line in descendants().values())
 
 
 async def test_a_hundred_tools_work_in_a_small_window(project, server):
