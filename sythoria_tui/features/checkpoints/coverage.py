@@ -20,6 +20,11 @@ _SOURCE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BUILT = re.compile(r"(?:^|/)(?:_?build|dist|\.cache|cmake-build-[^/]*)(?=/|$)")
+_DATA = re.compile(
+    r".*\.(?:db|sqlite3?|duckdb|dump|bak|[ct]sv|jsonl|ndjson|parquet|feather|arrow|xlsx?|h(?:df)?5|nc|mat|np[yz]|rds"
+    r"|pkl|pickle|joblib|ckpt|pth?|safetensors|gguf)(?:-wal|\.(?:gz|bz2|xz|zst))?",
+    re.IGNORECASE | re.DOTALL,
+)
 _BY_PRODUCT = re.compile(
     rf"{_BUILT.pattern}|(?:^|/)(?:target|obj|logs?|tmp|coverage|htmlcov|[^/]*\.egg-info)(?=/|$)"
     r"|\.(?:log|py[co]|o|tsbuildinfo|coverage|\w+cache)$"
@@ -31,8 +36,8 @@ def has_source_name(name: str) -> bool:
 
 
 def built_folder(path: str) -> str:
-    """The folder on its way that has the name of a build's output, if any."""
-    return path[: found.end()] if (found := _BUILT.search(path)) else ""
+    """The folder on its way that has the name of a build's output, if any. No build makes a database or a data set."""
+    return path[: found.end()] if (found := _BUILT.search(path)) and not _DATA.fullmatch(path) else ""
 
 
 def by_product(ignored_path: str) -> str:

@@ -73,6 +73,7 @@ LARGE = "x" * 150_000
         ({f"scans/{n % 20}/{n}.tif": "x" * 3000 for n in range(60)} | {"uploads/a": "x" * 60_000}, ["scans"]),
         ({f"src/{n}.py": "x" * 30_000 for n in range(10)} | {"src/model.bin": LARGE}, ["src/model.bin"]),
         ({"build/out": LARGE, ".gitignore": "build\n"}, []),
+        ({"build/out": LARGE, "build/runs.sqlite": LARGE, ".gitignore": "build\n"}, ["build/runs.sqlite"]),
         ({"data/dist/out": LARGE, ".gitignore": "data\n"}, ["data/dist/out"]),
     ],
 )
