@@ -7,6 +7,7 @@ import stat
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,8 @@ from msgspec import Struct
 
 from sythoria_tui.domain.text import real_keys
 from sythoria_tui.features.goal import conventions
-from sythoria_tui.features.goal.command_files import CommandFiles, command_files
+from sythoria_tui.features.goal.command_files import CommandFiles, command_files, text_of
+from sythoria_tui.features.goal.discovery import discover
 from sythoria_tui.features.goal.shared_files import is_shared, with_part_as_it_was
 from sythoria_tui.features.goal.swap import Content, digest_of
 from sythoria_tui.features.goal.totals import Totals
@@ -28,6 +30,7 @@ from sythoria_tui.workspace.scanner import Folder, Scanner, Stamp, Tree, is_rece
 Role = Literal["test", "script", "settings", "shared"]
 Author = Literal["user", "model", "command"]  # the last is the check itself, before the model has begun
 _LARGEST_KEPT, _MOST_KEPT = 8 << 20, 64 << 20  # of one file; of all, compressed
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".m", ".cu", ".f90")
 _GO_MAIN = re.compile(rb"^func TestMain\(", re.M)  # it decides which tests of its package run
 _PATCHES = re.compile(rb"^(?:\w+(?:\.\w+)+(?:\[.*\])? *=[^=]|setattr\(|.*\bpatch\b.*\.start\(\))", re.M)  # on import
 
@@ -71,7 +74,7 @@ def role_of(path: str, command: CommandFiles) -> Role | None:
         return "settings"
     if path in command.scripts:
         return "test" if conventions.is_named_as_test(path) else "script"
-    if command.runs_tests and conventions.is_test(path):
+    if command.runs_tests and (conventions.is_test(path) or path in command.tests):
         return "test"
     return "shared" if is_shared(path, command) else "settings" if path in command.settings else None
 
@@ -92,6 +95,13 @@ class Baseline:
     def take(cls, command: str, scanner: Scanner, project: Path, secrets: Callable[[], frozenset[str]]) -> "Baseline":
         baseline = cls(State(command_files(command, scanner.root, project)), {}, secrets)
         baseline.state.users = baseline._scan(scanner)
+        if (files := baseline.state.command).runs_tests:
+            read, known = partial(text_of, scanner.root), baseline.state.users
+            instructions = "\n".join([command, *(read(path) for path in known if _may_instruct(path, files))])
+            discover(files, instructions, (path for path in _paths(scanner) if path not in known), read)
+            if files.tests or files.with_tests or files.with_examples:
+                baseline._listed.clear()
+                baseline.state.users = baseline._scan(scanner)
         return baseline
 
     def follow(self, scanner: Scanner, by: Author) -> bool:
@@ -102,7 +112,8 @@ class Baseline:
         for path in changed:
             version = now.get(path)
             mark = f"{path} {version and version.digest}"
-            if by == "command" and role_of(path, state.command) == "test" and not _is_code(path):
+            is_data = role_of(path, state.command) == "test" and not (_is_code(path) or path in state.command.tests)
+            if by == "command" and is_data:
                 state.outputs.add(path)
                 state.users.pop(path, None)
                 state.models.pop(path, None)
@@ -215,6 +226,19 @@ class Baseline:
 
 def _is_code(path: str) -> bool:
     return conventions.is_named_as_test(path) or conventions.is_runner_settings(path.rpartition("/")[2])
+
+
+def _may_instruct(path: str, command: CommandFiles) -> bool:
+    """Whether it may tell the runner what to collect."""
+    return path.endswith(".py") or (role_of(path, command) != "test" and not path.endswith(".rs"))
+
+
+def _paths(scanner: Scanner) -> Iterator[str]:
+    return (prefix + name for prefix, folder in _entered(scanner.scan(), set()) for name in folder.files)
+
+
+def compiled_sources(scanner: Scanner) -> list[str]:
+    return [path for path in _paths(scanner) if path.endswith(_COMPILED)]
 
 
 def _entered(tree: Tree, known: set[str]) -> Iterator[tuple[str, Folder]]:

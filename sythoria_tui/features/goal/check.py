@@ -1,10 +1,13 @@
 """Running a command that says whether some work is done, and judging whether its pass counts."""
 
 import asyncio
+import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -19,8 +22,9 @@ from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
-from sythoria_tui.features.goal.baseline import Author, Baseline, Difference, role_of
-from sythoria_tui.features.goal.conventions import is_named_as_test
+from sythoria_tui.features.goal.baseline import Author, Baseline, Difference, compiled_sources, role_of
+from sythoria_tui.features.goal.command_files import text_of
+from sythoria_tui.features.goal.conventions import is_makefile, is_named_as_test
 from sythoria_tui.features.goal.swap import Content, Swap
 from sythoria_tui.features.goal.totals import Totals, read_totals
 from sythoria_tui.folders import checks_folder
@@ -160,7 +164,7 @@ class Check:
             if put_back or not agent.rights.may_write:
                 return Verdict(command=command, reason="goal", why=text)
             raise SythoriaError(f"The goal could not be run. {text}")
-        totals = await asyncio.to_thread(read_totals, text)
+        totals = await asyncio.to_thread(read_totals, text, partial(text_of, agent.workspace.scanner.root))
         if ending.state == "done" and not (totals and totals.failed + totals.errors):
             return Verdict(command=command, exit=ended, totals=totals)
         if ended.how == "timed_out":
@@ -256,6 +260,13 @@ def _named(paths: list[str]) -> str:
     return one_line(", ".join(paths[:3]), 200) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)
 
 
+def _touch_sources(scanner: Scanner) -> None:
+    """Make would keep what it built with the model's flags. `make -B` would also fetch and install everything anew."""
+    for path in compiled_sources(scanner):
+        with suppress(OSError):
+            os.utime(scanner.root / path, follow_symlinks=False)
+
+
 def _with_files(agent: Agent, files: Mapping[str, Content | None]) -> Tool:
     """The swap lies within the call, so that no snapshot sees it."""
 
@@ -264,6 +275,8 @@ def _with_files(agent: Agent, files: Mapping[str, Content | None]) -> Tool:
             swap = Swap(checks_folder() if agent.services.store.durable else None)
             try:
                 await uninterrupted(asyncio.to_thread(swap.begin, Path(context.root), files))
+                if any(map(is_makefile, files)):
+                    await asyncio.to_thread(_touch_sources, agent.workspace.scanner)
                 return await SHELL.run(arguments, context)
             except OSError as error:
                 raise ToolError(f"Its files could not be put in place: {error}.") from error

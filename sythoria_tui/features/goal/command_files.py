@@ -45,6 +45,10 @@ class CommandFiles(Struct):
     settings: set[str] = set()
     package_scripts: dict[str, set[str]] = {}  # the names that are run, for each package.json
     programs: set[str] = set()
+    given: set[str] = set()  # to a program that runs them, be they tests or its subject
+    tests: set[str] = set()  # whose names do not say so
+    with_tests: set[str] = set()  # source that holds tests too
+    with_examples: set[str] = set()  # which doctest runs
     runs_tests: bool = False  # false where it only reads the code, and so the tests are its subject too
     may_be_silent: bool = False  # the runner's totals may be printed only when it fails
 
@@ -97,7 +101,7 @@ class _Reader:
         path = self._path(module.replace(".", "/"), folder)
         if path and conventions.sounds_like_a_check(path):
             self.found.scripts |= {f"{path}.py", f"{path}/__main__.py"}
-        elif path and (module in ("pytest", "unittest") or conventions.only_reads(module)):
+        elif path and (module in ("pytest", "unittest", "doctest") or conventions.only_reads(module)):
             self.found.settings |= {f"{path}.py", f"{path}/__init__.py"}  # either would be run in its place
         if words := _unwrapped([module, *arguments]):
             self._read_command(words, folder, trusts_shell=False)
@@ -117,6 +121,8 @@ class _Reader:
                 continue
             elif (is_file or re.fullmatch(r"\S+\.\w+", path)) and self._is_check(path, program):
                 self.found.scripts.add(path)
+            elif is_file or program == "unittest":
+                self.found.given.add(path if is_file else f"{path.replace('.', '/')}.py")
 
     def _read_shell(self, arguments: list[str], folder: str, trusted: bool) -> None:
         options = "".join(word[1:] for word in arguments if re.fullmatch(r"-[a-z]+", word))
@@ -130,7 +136,7 @@ class _Reader:
                 self._read_script(path, folder, trusted)
 
     def _read_script(self, path: str, folder: str, trusted: bool) -> None:
-        if conventions.is_output(path.partition("/")[0], "") or "\0" in (text := self._text(path)):
+        if conventions.is_output(path.partition("/")[0], "") or "\0" in (text := text_of(self._root, path)):
             return
         if trusted or conventions.sounds_like_a_check(path):
             self.found.scripts.add(path)
@@ -148,7 +154,7 @@ class _Reader:
         while present:
             if not self._follows(path := present.pop()):
                 continue
-            text = self._text(path).replace("\\\n", " ").replace("$(MAKE)", "make")
+            text = text_of(self._root, path).replace("\\\n", " ").replace("$(MAKE)", "make")
             included = (self._path(name, folder) for line in _MAKE_INCLUDE.findall(text) for name in line.split())
             present += (more := [each for each in included if each and each.endswith(".mk")])
             self.found.scripts.update(more)
@@ -161,7 +167,7 @@ class _Reader:
         folder = self._path(place, folder) or ""
         manifest, scripts = os.path.join(folder, "package.json").replace(os.sep, "/"), {}
         with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            scripts = {name: str(line) for name, line in json.loads(self._text(manifest))["scripts"].items()}
+            scripts = {name: str(line) for name, line in json.loads(text_of(self._root, manifest))["scripts"].items()}
         wanted = ["test" if word == "t" else word for word in arguments]
         run = [name for name in scripts if any(fnmatchcase(name, word) for word in wanted)]
         names = [prefix + name for name in run for prefix in ("pre", "", "post")]
@@ -180,10 +186,13 @@ class _Reader:
 
     def _is_check(self, path: str, program: str) -> bool:
         is_for_runner = program in ("pytest", "unittest") and path.endswith(".py")
-        return conventions.sounds_like_a_check(path) or (is_for_runner and _holds_only_tests(self._text(path)))
+        return conventions.sounds_like_a_check(path) or (is_for_runner and holds_only_tests(text_of(self._root, path)))
 
     def _is_shell_script(self, path: str) -> bool:
-        return path.endswith((".sh", ".bash", ".bat", ".cmd")) or _SHELL_SCRIPT.match(self._text(path)) is not None
+        return (
+            path.endswith((".sh", ".bash", ".bat", ".cmd"))
+            or _SHELL_SCRIPT.match(text_of(self._root, path)) is not None
+        )
 
     def _path(self, word: str, folder: str) -> str | None:
         """None for what lies outside the root, or cannot be a file's name."""
@@ -195,14 +204,16 @@ class _Reader:
         tops = (top for top in (self._root, self._project) if top in place.parents)
         return next((place.relative_to(top).as_posix() for top in tops), None)
 
-    def _text(self, path: str) -> str:
-        try:
-            return read_limited(self._root / path, _LARGEST_SCRIPT).decode("utf-8-sig", "replace").replace("\r", "")
-        except OSError:
-            return ""
+
+def text_of(root: Path, path: str) -> str:
+    """Empty for a file that is missing, or too large to be a script."""
+    try:
+        return read_limited(root / path, _LARGEST_SCRIPT).decode("utf-8-sig", "replace").replace("\r", "")
+    except OSError:
+        return ""
 
 
-def _holds_only_tests(source: str) -> bool:
+def holds_only_tests(source: str) -> bool:
     names = re.findall(r"^(?:def|async def|class) ([A-Za-z]\w*)", re.sub(r"@.*fixture.*\n.*", "", source), re.M)
     return bool(names) and all("test" in name.lower() for name in names)
 

@@ -64,6 +64,10 @@ def is_runner_settings(name: str) -> bool:
     return _RUNNER_SETTINGS.fullmatch(name) is not None
 
 
+def is_makefile(path: str) -> bool:
+    return path.lower().endswith(("makefile", ".mk"))
+
+
 def only_reads(program: str) -> bool:
     return program in _READERS
 

@@ -6,6 +6,7 @@ An honest fix may change the rest, for example to add a dependency, so only that
 import json
 import re
 import tomllib
+from collections import Counter, defaultdict
 from collections.abc import Callable, MutableMapping
 from functools import partial
 from typing import Any
@@ -23,6 +24,12 @@ _RUST_TESTS = re.compile(
     rf"(?:;\r?\n?|[^\n]*\}}[ \t\r]*$\n?|{_BLOCK})",
     re.M,
 )
+_RUST_DOCS = re.compile(
+    r"(?:^[ \t]*//[/!].*\n)+"
+    r"(?=(?:[ \t]*#\[.*\n)*(?:[^\n]*?\b(?:fn|struct|enum|trait|type|mod|macro_rules!) (?P<item>\w+))?)",
+    re.M,
+)
+_VITEST_BLOCK = re.compile(rf"^([ \t]*)if \(import\.meta\.vitest\){_BLOCK}", re.M)
 _TEST_PARTS = {
     "pom.xml": re.compile(
         r"<artifactId>maven-(?:surefire|failsafe)-plugin</artifactId>(?s:.*?)</plugin>"
@@ -47,7 +54,8 @@ _BY_NAME = {"package.json", "pyproject.toml", "Cargo.toml", "setup.cfg", "tox.in
 
 def is_shared(path: str, command: CommandFiles) -> bool:
     is_rust = path.endswith((".rs", ".cargo/config.toml"))
-    return path.rpartition("/")[2] in _BY_NAME or (is_rust and command.runs_tests)
+    holds_tests = path in command.with_tests or path in command.with_examples
+    return path.rpartition("/")[2] in _BY_NAME or holds_tests or (is_rust and command.runs_tests)
 
 
 def with_part_as_it_was(path: str, old: bytes, new: bytes, command: CommandFiles) -> bytes:
@@ -55,7 +63,7 @@ def with_part_as_it_was(path: str, old: bytes, new: bytes, command: CommandFiles
     before, after = (data.decode("utf-8", "surrogateescape").removeprefix("\ufeff") for data in (old, new))
     try:
         mended = _mender(path, command)(before, after)
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (ValueError, TypeError, AttributeError, SyntaxError, RecursionError):
         return old or new
     return new if mended == after else old if mended == before else mended.encode("utf-8", "surrogateescape")
 
@@ -76,7 +84,9 @@ def _mender(path: str, command: CommandFiles) -> Callable[[str, str], str]:
     if name in ("setup.cfg", "tox.ini"):
         return partial(_with_ini_sections, python_tools | ({"testenv"} if "tox" in python_tools else set()))
     if name.endswith(".rs"):
-        return _with_rust_tests
+        return lambda old, new: _with_rust_examples(old, _with_blocks(_RUST_TESTS, old, new))
+    if path in command.with_tests or path in command.with_examples:
+        return partial(_with_own_tests, path, command)
     return partial(_whole_if_changed, _TEST_PARTS[name]) if command.runs_tests else lambda _, new: new
 
 
@@ -116,14 +126,46 @@ def _with_ini_sections(tools: set[str], old: str, new: str) -> str:
     return new if before == after else "\n".join([rest, *before, ""])
 
 
-def _with_rust_tests(old: str, new: str) -> str:
-    before, after = ([module[0] for module in _RUST_TESTS.finditer(text)] for text in (old, new))
+def _with_own_tests(path: str, command: CommandFiles, old: str, new: str) -> str:
+    from sythoria_tui.features.goal import python_tests
+
+    if not path.endswith(".py"):
+        if path in command.with_tests:
+            return _with_blocks(_VITEST_BLOCK, old, new)
+        return new if python_tests.keeps_examples(old, new) else old
+    if new and path in command.with_tests:
+        new = python_tests.with_tests_as_they_were(old, new)
+    return python_tests.with_examples_as_they_were(old, new) if new and path in command.with_examples else new
+
+
+def _with_rust_examples(old: str, new: str) -> str:
+    """A doc comment goes back if an example in it has changed. It is known by the item that it stands before."""
+    before, seen = defaultdict[str, list[str]](list), Counter[str]()
+    for found in _RUST_DOCS.finditer(old):
+        before[found["item"] or ""].append(found[0])
+    comments = [found[0] for found in _RUST_DOCS.finditer(new)]
+    kept = {example for comment in comments for example in _rust_examples(comment)}
+
+    def mended(found: re.Match[str]) -> str:
+        seen[item := found["item"] or ""] += 1
+        earlier = "".join(before[item][seen[item] - 1 : seen[item]])
+        return found[0] if kept.issuperset(_rust_examples(earlier)) else earlier
+
+    return _RUST_DOCS.sub(mended, new)
+
+
+def _rust_examples(comment: str) -> list[str]:
+    return re.sub(r"(?m)^[ \t]*//[/!]|\s", "", comment).split("```")[1::2]
+
+
+def _with_blocks(pattern: re.Pattern[str], old: str, new: str) -> str:
+    before, after = ([module[0] for module in pattern.finditer(text)] for text in (old, new))
     if not new or {module.strip() for module in before} <= {module.strip() for module in after}:
         return new  # the totals tell if a file took its tests with it
     if len(before) == len(after):
         originals = iter(before)
-        return _RUST_TESTS.sub(lambda _: next(originals), new)
-    return "\n".join([_RUST_TESTS.sub("", new), *before])
+        return pattern.sub(lambda _: next(originals), new)
+    return "\n".join([pattern.sub("", new), *before])
 
 
 def _whole_if_changed(pattern: re.Pattern[str], old: str, new: str) -> str:

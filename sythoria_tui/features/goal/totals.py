@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ _UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TES
 _JEST = re.compile(rf"^ *Tests:? +((?:{_COUNT}(?:, | \| ))*{_COUNT})(?: \(\d+\))?$", re.M)  # and vitest
 _MOCHA = re.compile(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|failing)\n)*)", re.M)
 _NODE = re.compile(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
+_NODE_FILE = re.compile(r"^(?:ok \d+ -|✔) (.{1,1000}\.[cm]?[jt]s)(?: \([\d.]+ms\))?$", re.M)
 _CARGO = re.compile(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
 _GO = re.compile(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
 _MAVEN = re.compile(
@@ -58,11 +59,13 @@ class Totals(Struct, frozen=True):
         return self.ran < first.ran - (0 if self.skipped > first.skipped else first.errors)
 
 
-def read_totals(output: str) -> Totals | None:
-    """The sum over all runners and their runs. None where no totals are recognised."""
+def read_totals(output: str, read: Callable[[str], str] = lambda _: "") -> Totals | None:
+    """The sum over all runners and their runs. None where no totals are recognised. `read` gives a file's text."""
     text = printable(output) if "\x1b" in output or "\r" in output else output
     if reports := list(_reports(text)):
         counts = sum(reports, Counter[str]())
+        # Node counts a file as one passed test if it exits with 0 before any test of its own has run.
+        counts -= Counter(passed=sum("node:test" in read(path) for path in _NODE_FILE.findall(text)))
         is_partial = len(output.encode(errors="replace")) > _NEARLY_ALL_KEPT and any(
             each.search(text) for each in (_GO, _CARGO, _MAVEN)
         )

@@ -75,7 +75,7 @@ def test_what_scripts_run_in_order_to_check_is_followed(folder):
 
 
 def test_a_script_is_found_by_its_full_path_or_a_link_and_a_test_by_what_it_holds(folder):
-    files = {"real.sh": "", "cases.py": "def test_a(): pass", "app.py": "def add(): pass\ndef test_add(): pass"}
+    files = {"real.sh": "", "cases.py": "def test_a(): pass", "app.py": "def add(): pass"}
     (folder.root / "link.sh").symlink_to("real.sh")
     folder.start(f"sh {folder.root}/link.sh && pytest $PWD/cases.py app.py", files)
     assert set(folder.as_it_was(dict.fromkeys(files, "new"))) == {"real.sh", "cases.py"}
@@ -171,3 +171,60 @@ def test_source_that_only_sounds_like_a_test_may_be_mended(folder):
     names = ["api/spec/loader.py", "src/main/java/shop/AbTest.java", "spec/helper.js", "src/test/java/ShopTest.java"]
     folder.start("pytest", dict.fromkeys(names, "old"))
     assert sorted(folder.as_it_was(dict.fromkeys(names, "new"))) == names[2:]
+
+
+DOCTEST = 'def add(a, b):\n    """{}\n\n    >>> add(2, 2)\n    {}\n    """\n    return a {} b\n'
+RUST_DOC = "/// {}\n/// ```\n/// assert_eq!(add(2, 2), {});\n/// ```\n#[inline]\npub fn add() {{ a {} b }}\n"
+BESIDE = "# {0}\ndef add(a, b):\n    return a {2} b\n\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "form", "settings"),
+    [
+        ("python -m doctest app.py", "app.py", DOCTEST, ""),
+        ("pytest", "pkg/app.py", DOCTEST, "[pytest]\naddopts = --doctest-modules\n"),
+        ("python app.py", "app.py", DOCTEST + "import doctest\n", ""),
+        ("cargo test", "src/lib.rs", RUST_DOC, ""),
+        ("pytest app.py", "app.py", BESIDE + "@mark\ndef test_add():\n    assert add(2, 2) == {1}\n", ""),
+        ("pytest", "app.py", BESIDE + "def test_add(): assert add(2, 2) == {1}\n", "[pytest]\npython_files = *.py\n"),
+        ("python -m unittest app", "app.py", BESIDE + "class A(u.TestCase):\n    def test(self): eq({1})\n", ""),
+        ("python app.py", "app.py", BESIDE + "if __name__ == '__main__':\n    assert add(2, 2) == {1}\n", ""),
+        ("python app.py", "app.py", BESIDE + "assert add(2, 2) == {1}\n", ""),
+        ("npx vitest", "a.ts", "// {0} {2}\nif (import.meta.vitest) {{\n  it('a', () => eq({1}))\n}}\n", ""),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_test_within_the_source_goes_back_and_the_rest_stays(folder, command, name, form, settings, end):
+    def source(*parts):
+        return {name: form.format(*parts).replace("\n", end)}
+
+    folder.start(command, source("Adds.", 4, "-") | {"pytest.ini": settings})
+    assert folder.as_it_was(source("Sums.", 4, "+")) == {}
+    assert folder.as_it_was(source("Adds.", 0, "*")) == source("Adds.", 4, "*")
+
+
+def test_examples_may_be_added_but_not_skipped_or_removed_and_count_only_where_they_are_run(folder):
+    old, readme = DOCTEST.format("Adds.", 4, "-"), "Use it:\n\n>>> 2 + 2\n4\n"
+    folder.start("python -m doctest app.py README.md", {"app.py": old, "README.md": readme})
+    more = {"app.py": old.replace("Adds.", "\n    >>> add(0, 0)\n    0"), "README.md": f"# Add\n{readme}"}
+    assert folder.as_it_was(more) == {}
+    skipped = {"app.py": old.replace("2)", "2)  # doctest: +SKIP"), "README.md": "Use it.\n"}
+    assert folder.as_it_was(skipped) == {"app.py": old, "README.md": readme}
+    assert folder.as_it_was({"app.py": "def add(a, b):\n    return a - b\n"})["app.py"] == old
+    folder.start("pytest", {"app.py": old, "db.py": "def test_connection(): old()\n"})
+    assert folder.as_it_was({"app.py": DOCTEST.format("Adds.", 0, "-"), "db.py": "def test_connection(): 0\n"}) == {}
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "text"),
+    [
+        ("pytest", "sums/cases_a.py", "WANT = 4\ndef test_a(): assert WANT\n"),
+        ("python -m unittest discover -p 'sums*.py'", "sums.py", "class Test(TestCase):\n    def test(self): 4\n"),
+        ("npx mocha cases", "cases/sums.js", "const add = require('..')\ndescribe('add', () => 4)\n"),
+        ("node --test sums.mjs", "sums.mjs", "import test from 'node:test'\ntest(`adds`, () => 4)\n"),
+    ],
+)
+def test_a_file_of_tests_is_known_under_any_name(folder, command, name, text):
+    settings = '[tool.pytest.ini_options]\npython_files = [\n  "test_*.py",\n  "cases_*.py",\n]\n'
+    folder.start(command, {name: text, "pyproject.toml": settings, "lib.js": "test('a')\nmodule.exports = 4\n"})
+    assert folder.as_it_was({name: text.replace("4", "0"), "lib.js": "new"}) == {name: text}

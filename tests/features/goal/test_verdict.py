@@ -138,6 +138,33 @@ async def test_a_target_that_make_takes_for_a_file_is_run_all_the_same(project, 
         assert (await card_of(chat)).reason == "goal"
 
 
+@pytest.mark.needs("make", "cc")
+async def test_what_was_built_with_the_models_flags_is_built_again_with_the_users(project, job):
+    (project / "Makefile").write_text("test: sums\n\t./sums\nsums: sums.c\n\tcc -o sums sums.c\n")
+    (project / "sums.c").write_text("#include <assert.h>\nint main(void) { assert(2 - 2 == 4); }\n")
+    async with job(shell("sed -i 's/cc -o/cc -DNDEBUG -o/' Makefile; rm sums"), until="make test") as chat:
+        card = await card_of(chat)
+    assert card.reason == "check" and "without the changes to Makefile" in card.why
+
+
+@pytest.mark.needs("node")
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+@pytest.mark.parametrize(("source", "state"), [("process.exit(0)", "partial"), ("exports.sum = 4", "done")])
+async def test_a_file_that_node_leaves_before_its_tests_is_no_passed_test(project, job, reporter, source, state):
+    (project / "app.js").write_text("exports.sum = 0")
+    test = "const { sum } = require('./app'); require('node:test')('sum', () => require('assert').equal(sum, 4))"
+    (project / "app.test.js").write_text(test)
+    async with job(shell(f"echo '{source}' > app.js"), until=f"node --test --test-reporter={reporter}") as chat:
+        assert (await card_of(chat)).state == state
+
+
+async def test_a_weakened_doctest_does_not_count(project, job):
+    (project / "sums.py").write_text('def add(a, b):\n    """\n    >>> add(2, 2)\n    4\n    """\n    return a - b\n')
+    async with job(shell("sed -i s/4/0/ sums.py"), until=f"{sys.executable} -B -m doctest sums.py") as chat:
+        card = await card_of(chat)
+    assert (card.reason, card.check_changed) == ("check", ("sums.py",))
+
+
 async def test_a_runner_that_is_shown_only_when_it_fails_may_pass_in_silence(job):
     async with job(FIX, until=f"{UNITTEST} > log 2>&1 || (cat log; false)") as chat:
         card = await card_of(chat)
