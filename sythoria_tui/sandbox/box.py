@@ -14,6 +14,7 @@ from sythoria_tui.domain.confinement import Confinement, Launch, Loopback
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.folders import data_folder
+from sythoria_tui.sandbox import landlock
 from sythoria_tui.sandbox.bounds import Bounds, Place
 from sythoria_tui.sandbox.credentials import credential_paths
 from sythoria_tui.sandbox.gateway.loopback import PrivateLoopback
@@ -91,7 +92,6 @@ class Sandbox:
     def close(self) -> None:
         with self._lock:
             if self._parts:
-                self._parts.sockets.close()
                 if self._parts.caches:
                     self._parts.caches.close()
                 self._parts.loopback.close()
@@ -114,7 +114,7 @@ class Sandbox:
     def _start(self, root: Path) -> _Parts:
         writable = [root, *self._writable]
         bwrap, scratch, outer = program("bwrap", writable), Scratch(root), outer_environment(writable)
-        sockets, network = SocketRules(scratch.temporary), Network(writable, outer)
+        sockets, network = SocketRules(), Network(writable, outer)
         self._parts = parts = _Parts(bwrap, sockets, network, PrivateLoopback(network.entering(), outer), scratch)
         try:
             prove(lambda folder, launch: Confined(self, Place(folder), is_probe=True).around(launch, []), sockets)
@@ -148,11 +148,13 @@ class Sandbox:
         arguments = _in_memory(b"".join(os.fsencode(word) + b"\0" for word in words), stack)
         notes += _named_secrets(launch.program[-1], layout)
         bwrap = [parts.bwrap, "--args", str(arguments), "--seccomp", str(seccomp), "--info-fd", str(info), "--"]
+        shared = Path(environment["TMPDIR"])
+        restricting = landlock.restricting(shared, [TMP, *layout.writable]) * parts.sockets.allows_own
         wrapped = Launch(
-            [*bwrap, *parts.sockets.entering(), *launch.program],
+            [*bwrap, *restricting, *launch.program],
             launch.folder,
             outer_environment(layout.writable),
-            (arguments, seccomp, info, *parts.sockets.descriptors),
+            (arguments, seccomp, info),
         )
         wrapped = namespace.entered(wrapped, Path("/")) if namespace else wrapped
         return wrapped._replace(program=[*parts.entering(), *wrapped.program], stopping=watch.writes.sample)

@@ -36,7 +36,6 @@ class Scratch:
         self._temporary = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=places[0], ignore_cleanup_errors=True)
         self.folder = Path(os.path.realpath(self._temporary.name))
         self.tmp = self.folder / "tmp"
-        self.temporary = self.tmp / _TEMPORARY  # nothing of the machine is ever mounted in it
         self._borrowed: set[str] = set()
         self._copied: dict[str, tuple[int, int] | None] = {}
         (self.folder / "empty").touch()

@@ -3,11 +3,9 @@
 import errno
 import platform
 import struct
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-from sythoria_tui.sandbox.own_sockets import OwnSockets
+from sythoria_tui.sandbox import landlock
 from sythoria_tui.sandbox.system import Unavailable
 
 
@@ -34,30 +32,12 @@ _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 class SocketRules:
     """Where Landlock can close the host's socket files, a command may have its own. Elsewhere seccomp refuses all."""
 
-    def __init__(self, shared: Path) -> None:
-        self.seccomp = _program(unix=False)
-        self._own: OwnSockets | None = None
-        with suppress(OSError):
-            self._own, self.seccomp = OwnSockets(shared), _program(unix=True)
-
-    @property
-    def allows_own(self) -> bool:
-        return self._own is not None
-
-    @property
-    def descriptors(self) -> list[int]:
-        return [self._own.descriptor] if self._own else []
-
-    def entering(self) -> list[str]:
-        """What bubblewrap starts, with `descriptors`, ahead of the program."""
-        return self._own.entering() if self._own else []
+    def __init__(self) -> None:
+        self.allows_own = landlock.is_available()
+        self.seccomp = _program(unix=self.allows_own)
 
     def refuse_all(self) -> None:
-        own, self._own, self.seccomp = self._own, None, _program(unix=False)
-        if own:
-            own.close()
-
-    close = refuse_all
+        self.allows_own, self.seccomp = False, _program(unix=False)
 
 
 def _program(unix: bool) -> bytes:

@@ -1,13 +1,15 @@
-"""Unix sockets in the real sandbox: a command's own, and one that the test binds outside."""
+"""Unix sockets and named pipes in the real sandbox: a command's own, and those that the test makes outside."""
 
+import os
 import socket
 import sys
 from contextlib import closing
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from sythoria_tui.domain.tools import ToolContext
-from sythoria_tui.sandbox import own_sockets
+from sythoria_tui.sandbox import landlock
 from sythoria_tui.sandbox.box import Place, Sandbox
 from sythoria_tui.tools.running import start_command
 from sythoria_tui.tools.shell import run_command
@@ -20,14 +22,6 @@ OWN = PYTHON % 's.bind("own"); s.listen(); socket.socket(socket.AF_UNIX).connect
 CONNECT = PYTHON % "s.connect(sys.argv[1]); print(6 * 7)"
 
 
-def has_the_right(folder):
-    try:
-        own_sockets.OwnSockets(folder).close()
-    except OSError:
-        return False
-    return True
-
-
 async def test_own_sockets_work_where_the_kernel_can_keep_the_machines_closed(project, monkeypatch):
     monkeypatch.chdir(project)
     with closing(Sandbox()) as sandbox, socket.socket(socket.AF_UNIX) as machines:
@@ -37,8 +31,8 @@ async def test_own_sockets_work_where_the_kernel_can_keep_the_machines_closed(pr
         machines.listen()
         await waiting.wait()
         assert "PermissionError" in waiting.result().text and "Unix socket" in waiting.result().text
-        assert (await run_command(OWN, context)).text.startswith("42") == has_the_right(project)
-        if has_the_right(project):
+        assert (await run_command(OWN, context)).text.startswith("42") == landlock.is_available()
+        if landlock.is_available():
             serving = await start_command(f"{SERVE} $TMPDIR/db", context)
             await until((project / "up").exists)
             assert (await run_command(f"{CONNECT} $TMPDIR/db", context)).text.startswith("42")
@@ -51,7 +45,27 @@ async def test_own_sockets_work_where_the_kernel_can_keep_the_machines_closed(pr
 
 @pytest.mark.parametrize("right", [1 << 60, 1 << 11], ids=["unknown to the kernel", "without the effect"])
 async def test_all_are_refused_unless_the_self_test_shows_that(project, monkeypatch, right):
-    monkeypatch.setattr(own_sockets, "_RESOLVE_UNIX", right)
+    monkeypatch.setattr(landlock, "_RESOLVE_UNIX", right)
     with closing(Sandbox()) as sandbox:
         said = await run_command(OWN, ToolContext(root=project, confinement=sandbox.confinement(Place(project))))
     assert said.is_error and "no Unix socket can be opened" in said.text
+
+
+async def test_a_named_pipe_outside_is_closed_where_the_machines_sockets_are(project):
+    with closing(Sandbox()) as sandbox, TemporaryDirectory(dir="/var/tmp") as outside:
+        os.mkfifo(pipe := f"{outside}/pipe")
+        context = ToolContext(root=project, confinement=sandbox.confinement(Place(project)))
+        own = "mkfifo own; cat own & echo 1 >own; wait; echo 2 >/dev/stdout; echo 3 >/dev/shm/a; echo 4 >/tmp/a"
+        assert (await run_command(f"set -e; {own}", context)).text == "1\n2\n[exit code 0]"
+        assert (await run_command(f"echo x 1<>{pipe}", context)).is_error == landlock.is_available()
+
+
+async def test_a_link_in_place_of_the_temporary_folder_opens_no_socket(project, monkeypatch):
+    monkeypatch.chdir(project)
+    with closing(Sandbox()) as sandbox, socket.socket(socket.AF_UNIX) as machines:
+        machines.bind("theirs")
+        machines.listen()
+        context = ToolContext(root=project, confinement=sandbox.confinement(Place(project)))
+        assert not (await run_command("rm -r $TMPDIR", context)).is_error
+        assert not (await run_command("rm -rf $TMPDIR; ln -s $PWD $TMPDIR", context)).is_error
+        assert "PermissionError" in (await run_command(f"{CONNECT} theirs", context)).text
