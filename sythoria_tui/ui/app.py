@@ -14,12 +14,12 @@ from textual import events
 from textual.app import App, SuspendNotSupported
 
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
-from sythoria_tui.domain.events import Event, Status
+from sythoria_tui.domain.events import ChildChanged, Event, Status
 from sythoria_tui.domain.text import command_words, one_line
 from sythoria_tui.protocol.client import Answering, Client
 from sythoria_tui.protocol.jobs import Move, Start
 from sythoria_tui.protocol.requests import History, SaveTheme
-from sythoria_tui.ui.chat.inline import load_parser
+from sythoria_tui.ui.chat.view import prepare
 from sythoria_tui.ui.host import Host, Modal
 from sythoria_tui.ui.link import PATIENCE, Link
 from sythoria_tui.ui.main_screen import MainScreen
@@ -38,8 +38,12 @@ class Launch(NamedTuple):
     fork: bool = False  # and works on a copy of it
 
 
-class SythoriaApp(Host, inherit_bindings=False):
+class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
     TITLE = "Sythoria"
+    DEFAULT_CSS = """
+    SythoriaApp { background: $background; color: $foreground; }
+    SythoriaApp:ansi { background: ansi_default; color: ansi_default; }
+    """
     CSS = SHARED_CSS
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [
@@ -155,9 +159,8 @@ class SythoriaApp(Host, inherit_bindings=False):
             self.toast("This terminal cannot suspend a program. Ctrl+_ undoes typing.")
 
     async def action_quit(self) -> None:
-        if self._asking_to_quit or not (
-            self.link.is_open and (self.link.state.working or self.main.tasks.has_commands)
-        ):
+        has_commands = any(run.active and run.kind == "command" for run in self.link.state.all(ChildChanged))
+        if self._asking_to_quit or not (self.link.is_open and (self.link.state.working or has_commands)):
             self.exit()
         else:
             self._asking_to_quit = True
@@ -200,7 +203,7 @@ class SythoriaApp(Host, inherit_bindings=False):
         if self._launch.message:
             self.link.held.insert(0, self._launch.message)
         if self._launch.message or self._launch.start.resume:  # an answer will be shown
-            self.set_timer(0.015, lambda: self.link.client or load_parser())  # only while the job is still loading
+            self.set_timer(0.015, lambda: self.link.client or prepare())  # only while the job is still loading
         try:
             await self._open()
         except SythoriaError as error:
@@ -285,7 +288,8 @@ class SythoriaApp(Host, inherit_bindings=False):
             return
         status = self.link.status
         waiting = self.main.consent or (status.busy and isinstance(self.screen, Modal))
-        state = "? Waiting" if waiting else "● Working" if status.busy or self.main.tasks.has_working_child else "Ready"
+        works = status.busy or any(run.active and run.is_agent for run in self.link.state.all(ChildChanged))
+        state = "? Waiting" if waiting else "● Working" if works else "Ready"
         name = status.title or os.path.basename(status.project)
         if (title := _title_sequence(" · ".join(filter(None, [state, name, "Sythoria"])))) != self._window_title:
             self._window_title = title

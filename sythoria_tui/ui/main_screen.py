@@ -33,8 +33,6 @@ from sythoria_tui.domain.events import (
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.protocol.client import Disconnected
 from sythoria_tui.protocol.requests import Cancel, Choose, Earlier
-from sythoria_tui.ui.board.pane import TeamBoard
-from sythoria_tui.ui.chat.verdicts import ALLOW_KEY, DIFF_KEY
 from sythoria_tui.ui.chat.view import ChatView
 from sythoria_tui.ui.chat.welcome import Welcome
 from sythoria_tui.ui.host import Host
@@ -42,15 +40,16 @@ from sythoria_tui.ui.panes.activity import ActivityLine
 from sythoria_tui.ui.panes.layout import Panes
 from sythoria_tui.ui.panes.states import ACTIVE
 from sythoria_tui.ui.panes.status import StatusLine
-from sythoria_tui.ui.panes.tasks import TaskList
-from sythoria_tui.ui.parts.keys import CONSENT_CHORDS, KeyBar, key
+from sythoria_tui.ui.parts.keys import ALLOW_KEY, CONSENT_CHORDS, DIFF_KEY, KeyBar, key
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.completions import Completions
 from sythoria_tui.ui.prompt.keeper import DraftKeeper
 from sythoria_tui.ui.prompt.prompt import Prompt
 
 if TYPE_CHECKING:
+    from sythoria_tui.ui.board.pane import TeamBoard
     from sythoria_tui.ui.panes.asking import AskingPanel, Reply
+    from sythoria_tui.ui.panes.tasks import TaskList
 
 _LONG_WORK = 15  # seconds, after which its end rings the bell
 
@@ -79,19 +78,25 @@ class MainScreen(Screen[None]):
         super().__init__()
         self._state_changed = state_changed
         self.chat = ChatView(Welcome(), id="chat")
-        self.tasks = TaskList()
-        self.board = TeamBoard(self.tasks)
         self.activity = ActivityLine()
         self._completions = Completions()
         self.prompt = Prompt(self._completions)
         self.drafts = DraftKeeper(app, self.prompt)
         self._status_line = StatusLine(app.link.status)
-        self._panes = Panes(self.chat, self.tasks, self.board, self._completions)
+        self._panes = Panes(self.chat, self._completions)
         self.consent: AskingPanel[Any] | None = None  # or the model's question
         self._consent_turn = asyncio.Lock()
         self._consents = 0
         self._calls_asking: set[tuple[str, str]] = set()  # the session puts their questions one at a time
         self._command_call = ""  # the id of the one that Ctrl+B would move
+
+    @property
+    def tasks(self) -> "TaskList":
+        return self._panes.open_side().tasks
+
+    @property
+    def board(self) -> "TeamBoard":
+        return self._panes.open_side().board
 
     def compose(self) -> ComposeResult:
         self._panes.share(self.prompt)
@@ -118,7 +123,7 @@ class MainScreen(Screen[None]):
             case CallChanged(run=""):
                 self.chat.hear(event)
                 self._call_changed(event)
-            case TodoChanged():
+            case TodoChanged() if event.items or self._panes.side:
                 self.board.set_todos(event.items)
                 self.activity.set_todos(event.items)
                 self._panes.share(self.focused)
@@ -223,12 +228,11 @@ class MainScreen(Screen[None]):
         self.action_leave_pane()
 
     def action_pane(self, name: str) -> None:
-        panes: dict[str, Widget] = {"tasks": self.tasks, "board": self.board, "chat": self.chat}
-        pane = panes[name]
+        pane = self.chat if name == "chat" else self.tasks if name == "tasks" else self.board
         if pane is self.focused:
             self.action_leave_pane()
             return
-        if isinstance(pane, TaskList | TeamBoard):
+        if not isinstance(pane, ChatView):
             pane.point_at_work()
         self.go_to(pane)
 
@@ -307,8 +311,9 @@ class MainScreen(Screen[None]):
         await self.app.show(Inspector(opened.seq))
 
     def _opened(self, opened: Opened) -> None:
-        self.tasks.clear()
-        self.board.clear()
+        if side := self._panes.side:
+            side.tasks.clear()
+            side.board.clear()
         self.activity.set_todos(())
         self._panes.share(self.focused)
         self.activity.count_children(0, "")

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from sythoria_tui.domain.entries import CacheMiss, Changed, Counts, Sent, UserMessage
 from sythoria_tui.domain.text import compact_number, counted
 from sythoria_tui.ui.chat.lines import INDENT, Part, Spans
-from sythoria_tui.ui.chat.markdown import Markdown
 from sythoria_tui.ui.chat.parts import GAP, Code, Headline, plain_parts
+
+if TYPE_CHECKING:
+    from sythoria_tui.ui.chat.markdown import Markdown
 
 BESIDE: Spans = (("  ", ""), ("│ ", "faint"))  # the margin of what a headline opens
 _QUESTION_LINES = 12  # shown before the rest is folded
@@ -142,6 +145,8 @@ class Streamed(Block):
         self.changed()
 
     def _body(self) -> list[Part]:
+        from sythoria_tui.ui.chat.markdown import Markdown
+
         self._read.append("".join(self._unread))
         self._unread = []
         self._markdown = self._markdown or Markdown(self._look)

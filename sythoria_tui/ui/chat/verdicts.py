@@ -9,8 +9,8 @@ from sythoria_tui.domain.text import one_line
 from sythoria_tui.ui.chat.blocks import BESIDE, Block
 from sythoria_tui.ui.chat.lines import INDENT, Part, Spans
 from sythoria_tui.ui.chat.parts import GAP, Clipped, Headline, OnCard, Plain, plain_parts
+from sythoria_tui.ui.parts.keys import ALLOW_KEY, DIFF_KEY
 
-DIFF_KEY, ALLOW_KEY = "f3", "f4"
 _SIGNS = {"success": "✓ ", "warning": "■ ", "error": "✗ "}
 _FAILURES_SHOWN, _LAST_LINES = 5, 4
 

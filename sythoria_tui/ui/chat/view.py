@@ -1,6 +1,7 @@
 """The chat widget: what it is told, and its keys."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from textual import message
 
@@ -11,16 +12,31 @@ from sythoria_tui.domain.text import counted, printable
 from sythoria_tui.domain.views import Snapshot
 from sythoria_tui.ui.chat.blocks import Block, Changes, ContextNotice
 from sythoria_tui.ui.chat.cursor import Cursor
-from sythoria_tui.ui.chat.feed import Feed, StreamKind
+from sythoria_tui.ui.chat.inline import load_parser
 from sythoria_tui.ui.chat.lines import Row, Spans, page
 from sythoria_tui.ui.chat.mouse import MouseCanvas
 from sythoria_tui.ui.chat.output import LiveOutput
 from sythoria_tui.ui.chat.parts import GAP, Headline, OnCard
 from sythoria_tui.ui.chat.search import Search
-from sythoria_tui.ui.chat.search_box import SearchBox
-from sythoria_tui.ui.chat.verdicts import Closing
 from sythoria_tui.ui.chat.viewport import Place, Shown, Viewport
 from sythoria_tui.ui.parts.keys import key
+
+if TYPE_CHECKING:
+    from sythoria_tui.ui.chat.feed import Feed, StreamKind
+    from sythoria_tui.ui.chat.search_box import SearchBox
+
+
+def _new_feed() -> "Feed":
+    """An empty chat needs nothing that draws entries."""
+    from sythoria_tui.ui.chat.feed import Feed
+
+    return Feed()
+
+
+def prepare() -> None:
+    """Loads what the first entry would otherwise wait for."""
+    _new_feed()
+    load_parser()
 
 
 class ChatView(MouseCanvas, can_focus=True):
@@ -57,7 +73,7 @@ class ChatView(MouseCanvas, can_focus=True):
     def __init__(self, welcome: Block, id: str | None = None) -> None:
         self._welcome: list[Block] = [welcome]
         super().__init__(self._welcome, id)
-        self._feed = Feed()
+        self._fed: Feed | None = None
         self._cursor = Cursor(self._viewport)
         self._search = Search(self._viewport)
         self._search_box: SearchBox | None = None
@@ -65,15 +81,20 @@ class ChatView(MouseCanvas, can_focus=True):
 
     @property
     def has_entries(self) -> bool:
-        return self._feed.has_entries
+        return self._fed is not None and self._fed.has_entries
 
     @property
     def card(self) -> Card | None:
         """The last turn's, until another begins."""
-        return self._feed.closing.card if self._feed.closing else None
+        return self._fed.closing.card if self._fed and self._fed.closing else None
+
+    @property
+    def _feed(self) -> "Feed":
+        self._fed = self._fed or _new_feed()
+        return self._fed
 
     def load(self, snapshot: Snapshot) -> None:
-        self._feed = Feed()
+        self._fed = None
         for entry in snapshot.entries:
             self._feed.add(entry)
         if snapshot.reasoning:
@@ -85,7 +106,7 @@ class ChatView(MouseCanvas, can_focus=True):
 
     def add_earlier(self, entries: Sequence[Entry]) -> None:
         """Puts a page of the transcript above what is shown."""
-        earlier, top = Feed(), self._viewport.top
+        earlier, top = _new_feed(), self._viewport.top
         for entry in entries:
             earlier.add(entry)
         self._feed.blocks = earlier.blocks + self._feed.blocks
@@ -98,7 +119,7 @@ class ChatView(MouseCanvas, can_focus=True):
         self._use_blocks()
         self._redraw()
 
-    def stream(self, kind: StreamKind, text: str = "") -> None:
+    def stream(self, kind: "StreamKind", text: str = "") -> None:
         self._feed.stream(kind, text)
         self._use_blocks()
         self._redraw_at_frame_rate()
@@ -145,7 +166,7 @@ class ChatView(MouseCanvas, can_focus=True):
         self._copy(self._feed.last_answer())
 
     def _use_blocks(self) -> None:
-        blocks = self._feed.blocks or self._welcome
+        blocks = (self._fed and self._fed.blocks) or self._welcome
         if (old := self._viewport).blocks is not blocks:
             self._viewport = Viewport(blocks, old.width, old.height)
             self._cursor, self._search = Cursor(self._viewport), Search(self._viewport)
@@ -193,6 +214,8 @@ class ChatView(MouseCanvas, can_focus=True):
             self._open(place.block)
 
     def _open(self, at: int) -> None:
+        from sythoria_tui.ui.chat.verdicts import Closing
+
         block = self._viewport.blocks[at]
         if isinstance(block, ContextNotice):
             self.post_message(self.NoticeOpened(block.first))
@@ -220,6 +243,8 @@ class ChatView(MouseCanvas, can_focus=True):
         return self._search_box is None or action in ("page_up", "page_down")
 
     async def action_search(self) -> None:
+        from sythoria_tui.ui.chat.search_box import SearchBox
+
         if self._search_box is None:
             self._search_box = SearchBox(self._find, self._leave_search)
             await self.mount(self._search_box)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from textual.content import Content
+from textual.timer import Timer
 
 from sythoria_tui.domain.events import ChildChanged
 from sythoria_tui.domain.text import compact_number, duration
@@ -42,9 +43,10 @@ class TaskList(Rows[str]):
         self.active: set[str] = set()
         self._updated_at: dict[str, float] = {}
         self._on_top: set[str] = set()
+        self._clock: Timer | None = None
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(1, self.refresh, pause=True)
+        self._clock = self.set_interval(1, self.refresh, pause=not self.active)
 
     def clear(self) -> None:
         self.runs, self._updated_at, self.active = {}, {}, set()
@@ -63,15 +65,6 @@ class TaskList(Rows[str]):
     def listed(self) -> list[ChildChanged]:
         """A team's agents are on its board."""
         return [run for run in self.runs.values() if not run.team]
-
-    @property
-    def has_working_child(self) -> bool:
-        """A background command does not count: a server may run all day."""
-        return any(self.runs[run].is_agent for run in self.active)
-
-    @property
-    def has_commands(self) -> bool:
-        return any(self.runs[run].kind == "command" for run in self.active)
 
     def spent(self, run: ChildChanged) -> str:
         seconds = run.seconds + (time.monotonic() - self._updated_at[run.id] if run.state == "running" else 0)
@@ -167,5 +160,6 @@ class TaskList(Rows[str]):
         return spread(Content.assemble((trunk, MUTED), dotted([label(run.id, MUTED), doing])), spent, width)
 
     def _changed(self) -> None:
-        (self._clock.resume if self.active else self._clock.pause)()
+        if self._clock:
+            (self._clock.resume if self.active else self._clock.pause)()
         self.invalidate()

@@ -17,6 +17,7 @@ _NAMES = {
     "right": "→",
 }
 _GAP = 2
+DIFF_KEY, ALLOW_KEY = "f3", "f4"
 CONSENT_CHORDS = {
     "once": "alt+y",
     "session": "alt+s",
