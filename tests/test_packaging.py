@@ -55,8 +55,28 @@ def test_every_library_that_we_import_is_declared():
     assert [name for name in libraries if not {home.lower().replace("_", "-") for home in homes[name]} & declared] == []
 
 
-def test_launch_imports_no_engine():
-    program = "import sys, sythoria_tui.cli, sythoria_tui.config.load, sythoria_tui.ui.app; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    heavy = ("httpx", "tiktoken", "sqlite3", "mcp", "keyring", "genai_prices", "sythoria_tui.session")
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("ui.app", "sqlite3 session ui.board ui.chat.feed ui.chat.markdown"),
+        ("job_process.running", "textual features.builds.building features.goal.check"),
+    ],
+)
+def test_a_launch_imports_only_what_it_needs(first, later):
+    program = f"import sys, sythoria_tui.cli, sythoria_tui.config.load, sythoria_tui.{first}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).replace("sythoria_tui.", "").split()
+    heavy = ("httpx", "tiktoken", "mcp", "keyring", "genai_prices", *later.split())
     assert [name for name in loaded if name.startswith(heavy)] == []
+
+
+def test_every_pattern_that_waits_for_its_first_use_compiles():
+    program = """
+import importlib, pathlib, sythoria_tui.domain.patterns as patterns
+made, lazy_re = [], patterns.lazy_re
+patterns.lazy_re = lambda *given: made.append(lazy_re(*given)) or made[-1]
+for path in pathlib.Path("sythoria_tui").rglob("*.py"):
+    if "import lazy_re" in path.read_text("utf-8"):
+        importlib.import_module(".".join(path.with_suffix("").parts))
+print(len([each.groups for each in made]))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program], cwd=ROOT)) > 100

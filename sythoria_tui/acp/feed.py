@@ -1,6 +1,5 @@
 """One run's events and stored entries, as the updates of one session."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -11,12 +10,13 @@ from sythoria_tui.acp.calls import Calls
 from sythoria_tui.acp.editor import Editor, fenced, text_block
 from sythoria_tui.acp.prompts import Block
 from sythoria_tui.domain import entries, events
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.records import TodoState, new_id
 from sythoria_tui.domain.text import printable
 from sythoria_tui.protocol.unrepeated import Unrepeated
 
 _PLAN_STATES: dict[TodoState, schema.PlanEntryStatus] = {"todo": "pending", "doing": "in_progress", "done": "completed"}
-_MARKUP = re.compile(r"[\n*`<\[\\]|\b_|^\s*[-#>+]")
+_MARKUP = lazy_re(r"[\n*`<\[\\]|\b_|^\s*[-#>+]")
 _NOTICEABLE_WAIT = 2
 
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_FILE = re.compile(r"^--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)\n", re.MULTILINE)
-_HUNK = re.compile(r"^@@ -\S+ \+(\d+)\S* @@.*\n", re.MULTILINE)
-_ROW = re.compile(r"^([ +-])(.*\n)(\\.*\n)?", re.MULTILINE)
+from sythoria_tui.domain.patterns import lazy_re
+
+_FILE = lazy_re(r"^--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)\n", re.MULTILINE)
+_HUNK = lazy_re(r"^@@ -\S+ \+(\d+)\S* @@.*\n", re.MULTILINE)
+_ROW = lazy_re(r"^([ +-])(.*\n)(\\.*\n)?", re.MULTILINE)
 
 
 class Hunk(NamedTuple):

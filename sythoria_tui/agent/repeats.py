@@ -7,14 +7,15 @@ from collections import Counter
 from sythoria_tui.context.view import View
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.tools import Tool
 
 _TOLD_AT, _STUCK_AT = 3, 5
 _REREADS_OF_ONE, _REREADS_IN_ALL = 3, 6
 _SHORTEST_READ = 200  # characters; less is no reason for a window to fill
-_WAITING = re.compile(r"(?:^|[;&|(\n]|\bdo\b)\s*(?:sleep|wait)\b")
-_TIMINGS = re.compile(r"\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b")
-_LINE_NUMBERS = re.compile(r"^ *\d+\t", re.MULTILINE)
+_WAITING = lazy_re(r"(?:^|[;&|(\n]|\bdo\b)\s*(?:sleep|wait)\b")
+_TIMINGS = lazy_re(r"\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b")
+_LINE_NUMBERS = lazy_re(r"^ *\d+\t", re.MULTILINE)
 
 REPEATING = "The same call keeps giving the same result."
 REREADING = "The same content keeps being read and dropped, as the work needs more than the window holds."

@@ -13,6 +13,7 @@ from sythoria_tui.config.hooks import Hook, parse_hooks
 from sythoria_tui.config.json_files import as_list, parse_object
 from sythoria_tui.config.permissions import Rule, parse_rule
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.setup.setup_files import Place, Problems
 
@@ -20,8 +21,8 @@ _IGNORED = {
     "allow": "a file grants nothing here. Choose “always” when asked, or use :auto",
     "additionalDirectories": "a file grants nothing here. Use :add-dir",
 }
-_GUARD = re.compile(r"\b(?:deny|ask|PreToolUse)\b", re.IGNORECASE)
-_REMARK = re.compile(r"\s*(?:#|//|\Z)")  # JSON has no comments, so people put them among the rules
+_GUARD = lazy_re(r"\b(?:deny|ask|PreToolUse)\b", re.IGNORECASE)
+_REMARK = lazy_re(r"\s*(?:#|//|\Z)")  # JSON has no comments, so people put them among the rules
 _MOST_RULES = 2000
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sythoria_tui.config.command_words import simple_commands
+from sythoria_tui.domain.patterns import lazy_re
 
 
 def _names(text: str) -> frozenset[str]:
@@ -21,7 +22,7 @@ _WRAPPERS = _names(
     """sudo doas env time timeout nice ionice nohup setsid stdbuf command builtin exec xargs watch flock npx bunx uvx"""
 )
 _WRAPS_AFTER = _names("-m run exec dlx -exec -execdir")  # python -m, uv run, find -exec and their like
-_LAUNCHERS = re.compile(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv|pipx|conda|bundle|npm|pnpm|yarn|find")
+_LAUNCHERS = lazy_re(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv|pipx|conda|bundle|npm|pnpm|yarn|find")
 _GIT_TAKES_A_VALUE = _names("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
 _READERS = _names(
     """< . source cat bat tac nl head tail less more sed awk grep egrep fgrep rg ag cut sort uniq paste tr diff cmp
@@ -38,9 +39,9 @@ _CHANGES_WITH = {
     "find": "-delete",
 }
 _GIT_CHANGES, _GIT_READS = _names("rm mv checkout restore clean"), _names("show diff blame cat-file grep")
-_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|deno|bun")
-_LITERAL = re.compile(r"""(?<=["'])[^"'\n]{1,1024}(?=["'])""")
-_WRITING_CODE = re.compile(r"""["'](?:[wax][bt+]*|r\+b?)["']|write|append|unlink|remove|rename|rmtree""", re.IGNORECASE)
+_INTERPRETER = lazy_re(r"python[\d.]*|node|ruby|perl|php|deno|bun")
+_LITERAL = lazy_re(r"""(?<=["'])[^"'\n]{1,1024}(?=["'])""")
+_WRITING_CODE = lazy_re(r"""["'](?:[wax][bt+]*|r\+b?)["']|write|append|unlink|remove|rename|rmtree""", re.IGNORECASE)
 _MOST_WRAPPED = 8  # words between a wrapper and its command, or a program and its subcommand
 _DEEPEST = 40
 _MOST_MATCHES = 1000  # of one wildcard

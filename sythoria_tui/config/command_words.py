@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from sythoria_tui.domain.patterns import lazy_re
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -12,7 +14,7 @@ _SHELLS = {"sh", "bash", "zsh", "dash"}
 _DEEPEST_SHELL = 4
 _MOST_PARTS = 200  # of one word. Nested substitutions would take quadratic time
 _FILE_SIGNS = {"<": "<", **dict.fromkeys((">", ">>", ">|", "&>", "&>>"), ">")}
-_FEEDS_A_SHELL = re.compile(r"(?<![\w.-])(?:ba|z|da)?sh(?: +-\w*)* *<<")
+_FEEDS_A_SHELL = lazy_re(r"(?<![\w.-])(?:ba|z|da)?sh(?: +-\w*)* *<<")
 
 
 def simple_commands(line: str, depth: int = 0) -> list[list[str]]:

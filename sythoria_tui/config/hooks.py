@@ -15,6 +15,7 @@ from sythoria_tui.config.claude_names import spelled_right
 from sythoria_tui.config.permissions import Rule, parse_rule
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.setup.setup_files import Problems
 
@@ -22,7 +23,7 @@ EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop
 STOPPING = ("Stop", "SubagentStop")  # an objection sends the model on, which cannot mend a broken hook
 _GUARDING = "PreToolUse"
 _MOST = 200  # in one file
-_LIST_OF_NAMES = re.compile(r"[\w\s,|-]*")
+_LIST_OF_NAMES = lazy_re(r"[\w\s,|-]*")
 _MATCH_SECONDS = 0.1
 _USUAL_SECONDS, _MOST_SECONDS = 600, 86_400
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import encodable
 from sythoria_tui.workspace.setup.setup_files import Place
 
 _ADD_UP = ("permissions", "deny", "ask", "hooks", "PreToolUse")
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
+_COMMENT = lazy_re(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = lazy_re(rf"{_STRING}|,(?=\s*+[\]}}])")
 
 
 def read_object(place: Place, path: Path) -> dict[str, Any]:

@@ -8,19 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.secrets import values_of
 from sythoria_tui.workspace.files.text import USUAL_LEGACY, decode, with_lf
 from sythoria_tui.workspace.files.whole import read_limited
 
 _LARGEST_FILE = 1 << 20
 _MOST_VALUES = 20_000
-_ENTRY = re.compile(  # of an env, INI, YAML, TOML or JSON file. One that is commented out may still be valid
+_ENTRY = lazy_re(  # of an env, INI, YAML, TOML or JSON file. One that is commented out may still be valid
     r"""^[ \t#;-]*+(?:export +)?["']?(?://\S+/:)?(?P<name>[\w.-]++)["']?[ \t]*+[=:][ \t]*+"""
     r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)'|(?P<bare>.*))"""
     r"""|(?<!\S)password[ \t]+(?P<netrc>\S+)""",
     re.MULTILINE,
 )
-_PGPASS = re.compile(r"^(?:[^:\n#]*:){4}(.+)", re.MULTILINE)
+_PGPASS = lazy_re(r"^(?:[^:\n#]*:){4}(.+)", re.MULTILINE)
 
 
 class KnownSecrets:

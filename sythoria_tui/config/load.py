@@ -11,6 +11,7 @@ import msgspec
 
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.model import EFFORTS
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.folders import config_folder
 
@@ -20,7 +21,7 @@ _LISTS = ("tools", "worktree_copy", "add_dirs", "allow_hosts")
 _TABLES = ("providers", "mcp", "grants", "hooks", "sandbox", "extra_body")
 _EFFORTS = ("effort", "plan_effort")
 _KEY = ["key_env", "key_command"]
-_OWN_ENCODING = re.compile(rb"""^[ \t]*legacy_encoding[ \t]*=[ \t]*["']([\w -]+)""", re.MULTILINE)
+_OWN_ENCODING = lazy_re(rb"""^[ \t]*legacy_encoding[ \t]*=[ \t]*["']([\w -]+)""", re.MULTILINE)
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 _TYPE_WORDS = {
     "int": "a whole number",
@@ -30,7 +31,7 @@ _TYPE_WORDS = {
     "array": "a list",
     "object": "a table",
 }
-_TYPE = re.compile(rf"`({'|'.join(_TYPE_WORDS)})(?: \| null)?`")
+_TYPE = lazy_re(rf"`({'|'.join(_TYPE_WORDS)})(?: \| null)?`")
 
 
 class Loaded(NamedTuple):

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 from sythoria_tui.config.claude_names import counterpart, is_like, is_named, spelled_right, to_claude
 from sythoria_tui.config.command_effects import Use, spellings, uses
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.tools import nothing_denied
 from sythoria_tui.workspace.files.globs import glob_matcher, split_glob
 from sythoria_tui.workspace.files.remade import PACKAGES
 
-_FORM = re.compile(r"([\w*-]+|mcp__[^()\n]+)(?:\((.*)\))?", re.DOTALL)
-_ARGUMENT = re.compile(r"([\w-]+)\s*:\s*(.*)", re.DOTALL)
+_FORM = lazy_re(r"([\w*-]+|mcp__[^()\n]+)(?:\((.*)\))?", re.DOTALL)
+_ARGUMENT = lazy_re(r"([\w-]+)\s*:\s*(.*)", re.DOTALL)
 _CHANGING = ("edit_file", "write_file")
 _ON_PATHS = {"Read": ("read_file", "glob", "grep", *_CHANGING), "Edit": _CHANGING}
 _AGAINST_CHANGES = ("Edit", "MultiEdit", "Write", *_CHANGING)

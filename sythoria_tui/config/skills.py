@@ -13,6 +13,7 @@ from sythoria_tui.config.plugins import InstalledPlugin
 from sythoria_tui.config.templates import inline_commands
 from sythoria_tui.config.trust import Runnable
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.files.ignore import names_in
 from sythoria_tui.workspace.files.text import folded
@@ -20,8 +21,8 @@ from sythoria_tui.workspace.setup.front_matter import Document
 from sythoria_tui.workspace.setup.setup_files import Place, skipped
 
 T = TypeVar("T")
-NAME = re.compile(r"\w[\w.:-]{0,127}")
-_CALL = re.compile(rf"\s*[:/]({NAME.pattern})(?:\s|\Z)")
+NAME = lazy_re(r"\w[\w.:-]{0,127}")
+_CALL = lazy_re(rf"\s*[:/]({NAME.pattern})(?:\s|\Z)")
 _LONGEST_DESCRIPTION = 1024
 _MOST_FOLDERS = 5000
 _DEEPEST = 3  # a collection may sort its skills into folders

@@ -10,20 +10,21 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sythoria_tui.config.command_words import unquoted_variables
+from sythoria_tui.domain.patterns import lazy_re
 
 # A longer code span is an example, and so is all that it holds.
-_INLINE = re.compile(r"(?<!\S)!`(?P<line>[^`\n]+)`|(?<!`)(?P<ticks>``++).+?(?P=ticks)")
-_PLACEHOLDER = re.compile(
+_INLINE = lazy_re(r"(?<!\S)!`(?P<line>[^`\n]+)`|(?<!`)(?P<ticks>``++).+?(?P=ticks)")
+_PLACEHOLDER = lazy_re(
     r"(?P<escaped>\\)?\$(?:ARGUMENTS\[(?P<index>\d{1,2})\]|(?<![\w$]\$)(?P<digit>\d)(?![^\W_]|[.,]\d)"
     r"|\{(?P<braced>\w+)\}|(?P<name>\w+))"
 )
 # Where $1 belongs to another language: a program in quotes as for awk, a substitution, and a pattern's replacement.
-_FOREIGN = re.compile(
+_FOREIGN = lazy_re(
     r"'[^'\n{}]{0,200}\{[^'\n]{0,400}'|\b[gm]?awk\b[^'\n]{0,80}'[^']{0,2000}'|\bs([/|#])[^\n]{0,200}?\1[^\n]{0,200}?\1"
     r"|\.(?:replace|replaceAll|sub|gsub)\(.{0,200}"
 )
 _SHELL_FENCES = ("", "sh", "bash", "zsh", "shell", "console", "text", "markdown", "md")
-_SCRIPT = re.compile(r"^#!|^\s*(?:local|function|shift|case)\b|\w\(\) *\{|\$[@#]", re.MULTILINE)
+_SCRIPT = lazy_re(r"^#!|^\s*(?:local|function|shift|case)\b|\w\(\) *\{|\$[@#]", re.MULTILINE)
 
 
 class Values(Struct, frozen=True):

@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from sythoria_tui.config.command_words import simple_commands
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import visible_controls
 from sythoria_tui.folders import data_folder
 from sythoria_tui.workspace.files.ignore import repository_root
 from sythoria_tui.workspace.files.whole import open_regular, write_atomic
 
-_VARIABLE = re.compile(r"\$\{CLAUDE_PROJECT_DIR[^}]*\}|\$CLAUDE_PROJECT_DIR\b|\$\{?PWD\b\}?")
-_SEPARATORS = re.compile(r"""[\s=,:;'"()]+""")
+_VARIABLE = lazy_re(r"\$\{CLAUDE_PROJECT_DIR[^}]*\}|\$CLAUDE_PROJECT_DIR\b|\$\{?PWD\b\}?")
+_SEPARATORS = lazy_re(r"""[\s=,:;'"()]+""")
 _LARGEST_HASHED = 64 << 20
 _MOST_MATCHES = 200  # of one wildcard
 # What a hook or server writes must not count, or it would end its own trust by running.

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from sythoria_tui.context.shorten import at_a_word
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line, printable
 
 _Kind = Literal["fine", "tally", "verdict", "heading", "reason", "detail", "logged", "hint"]
 
 # A line is of the first kind that matches. A verdict names one failure, and a detail counts only under one.
 _KINDS: dict[_Kind, re.Pattern[str]] = {
-    "fine": re.compile(
+    "fine": lazy_re(
         r"""^(?!FAILED\ |E\ ).*?(?<!\S)(?:PASSED|SKIPPED|XFAIL|XPASS)(?!\S)  # pytest
         | \s\.\.\.\ (?:ok|ignored|skipped|expected\ failure)\b  # unittest, cargo
         | ^\s*(?:ok\s|PASS\b|---\ (?:PASS|SKIP)|===\ [A-Z]+\s|[✓✔√○]\s|\#\ Subtest)  # go, jest, TAP
@@ -22,13 +23,13 @@ _KINDS: dict[_Kind, re.Pattern[str]] = {
         | ^(?:\S+:\d+:\ )?warning: | ^-+\ Captured\ | ^=+\ (?:PASSES|warnings\ summary)\ """,
         re.X,
     ),
-    "tally": re.compile(
+    "tally": lazy_re(
         r"""^(?:=+\ |Tests:\s+|\s*)(?:\d+\ \w+,\ )*[1-9]\d*\ (?:failed|failing|errors?)\b
         | ^FAILED\ \( | ^test\ result:\ FAILED | ^FAIL\t | ^[#ℹ]\ fail\ [1-9] | ^Found\ \d+\ errors?\b
         | ^error:\ (?:could\ not\ compile|test\ failed|aborting) | ^make(?:\[\d+\])?:\ \*\*\*""",
         re.X,
     ),
-    "verdict": re.compile(
+    "verdict": lazy_re(
         r"""(?:^|[\s\[])(?:FAILED(?:[\s:\]]|$)|FAIL(?:[\s:\]]|(?<=\sFAIL)$))
         | ^ERROR\ \S+(?:::|\.py(?:\ -\ |$)) | ::\S.*\ ERROR(?:\s+\[[\s\d]+%\])?$  # pytest
         | ^ERROR:\ \w+\ \( | \ \.\.\.\ ERROR$  # unittest
@@ -39,42 +40,42 @@ _KINDS: dict[_Kind, re.Pattern[str]] = {
         | undefined\ reference\ to | ^Segmentation\ fault""",
         re.X,
     ),
-    "heading": re.compile(r"^_+ .+ _+$|^---- .+ ----$|^Traceback \("),
-    "reason": re.compile(
+    "heading": lazy_re(r"^_+ .+ _+$|^---- .+ ----$|^Traceback \("),
+    "reason": lazy_re(
         r"""^E\ {3}\s*\S  # pytest
         | ^\s*(?:Caused\ by:\ )?[\w.]{0,200}(?:Error|Exception)(?:\ \[\w+\])?(?::\s|$)
         | \ panicked\ at\s""",
         re.X,
     ),
-    "detail": re.compile(
+    "detail": lazy_re(
         r"""^\s*(?:Expected|Received)\b[\w\ ]{0,20}: | ^\s+[-+]\ {3}\s*\S  # jest
         | ^\s+(?:error|expected|actual):\ [^|]  # TAP
         | ^assertion\  | ^\s*(?:left|right|symbol):\s | ^\s*-->\s | \^\ expected\s  # cargo, javac
         | ^\s+\w+\.go:\d+:\s | ^\S+\.py:\d+:\ \w+$ | ^\s*>\s  # go, pytest""",
         re.X,
     ),
-    "logged": re.compile(r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)(?:[\s:\]]|$)|\b[1-9]\d* (?:failed|errors?)\b"),
-    "hint": re.compile(r"\b(?:error|exception|fail(?:ed|ure)|fatal|cannot|denied|not found|timed out)\b", re.I),
+    "logged": lazy_re(r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)(?:[\s:\]]|$)|\b[1-9]\d* (?:failed|errors?)\b"),
+    "hint": lazy_re(r"\b(?:error|exception|fail(?:ed|ure)|fatal|cannot|denied|not found|timed out)\b", re.I),
 }
 # Runners name a failure as it happens and again at the end. Without these parts the two lines are the same.
-_AROUND_A_NAME = re.compile(
+_AROUND_A_NAME = lazy_re(
     r"^\s*(?:[●✕✗✖×]|FAIL(?:ED)?:?|ERROR:?) |(?: \.\.\.)? (?:FAIL(?:ED)?|ERROR)(?:\s+\[[\s\d]+%\])?$| \([\d.]+ ?m?s\)$"
 )
-_AROUND_A_TEST = re.compile(r"^(?:test|--- FAIL:|not ok \d+ -) | \([\w.]+\)$")
-_WHOLE_FILE = re.compile(r"\s*FAIL\s+\S+(?: \(.*\))?$")  # jest's line above a file's failures
-_PYTEST_REASON = re.compile(r"^((?:FAILED|ERROR) [^\s\[]+(?:\[.*?\])?) - .*")
-_GO_FAILED = re.compile(r"^\s*--- FAIL: (\S+)", re.M)
-_GO_RUNS = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)")
+_AROUND_A_TEST = lazy_re(r"^(?:test|--- FAIL:|not ok \d+ -) | \([\w.]+\)$")
+_WHOLE_FILE = lazy_re(r"\s*FAIL\s+\S+(?: \(.*\))?$")  # jest's line above a file's failures
+_PYTEST_REASON = lazy_re(r"^((?:FAILED|ERROR) [^\s\[]+(?:\[.*?\])?) - .*")
+_GO_FAILED = lazy_re(r"^\s*--- FAIL: (\S+)", re.M)
+_GO_RUNS = lazy_re(r"=== (?:RUN|CONT|NAME) +(\S+)")
 _LIBRARY = r"(?:(?:site|dist)-packages[/\\]|[/\\][lL]ib(?:64)?[/\\]python3|<frozen )"
-_LIBRARY_FRAME = re.compile(
+_LIBRARY_FRAME = lazy_re(
     r"\s+at (?:.*(?:node:|node_modules|/rustc/)|(?:java|jdk|org\.(?:junit|opentest4j|gradle|apache\.maven))\.)"
     r"|\s+(?:\S+ \()?node:\S+:\d+:\d+\)?$"
 )
-_PYTHON_FRAME = re.compile(rf'  File "[^"]*{_LIBRARY}|\S*{_LIBRARY}.*:\d+: in ')  # its code follows, indented
-_PYTEST_PLACE = re.compile(r"\S[^:]*:\d+: ?\w*")  # it closes the listing of one function
-_PYTEST_RULE = re.compile(r"_[_ ]{9}|_+ .+ _+$")
+_PYTHON_FRAME = lazy_re(rf'  File "[^"]*{_LIBRARY}|\S*{_LIBRARY}.*:\d+: in ')  # its code follows, indented
+_PYTEST_PLACE = lazy_re(r"\S[^:]*:\d+: ?\w*")  # it closes the listing of one function
+_PYTEST_RULE = lazy_re(r"_[_ ]{9}|_+ .+ _+$")
 _MOST_NAMED = 20
-_NUMBERS = re.compile(r"\d+")
+_NUMBERS = lazy_re(r"\d+")
 _LONGEST_LINE = 240
 _SEARCHED = 1000  # characters of a line
 _OUT_OF_REACH = 6000  # a score, or a number of lines, that no digest has room for

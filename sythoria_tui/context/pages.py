@@ -1,13 +1,12 @@
 """The shorter forms of a read: whole lines from its start, and a note that says truly which."""
 
-import re
-
 from sythoria_tui.context.shorten import Cost, largest, recall_advice, shortened
 from sythoria_tui.domain.entries import ToolResult
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import page_note
 from sythoria_tui.workspace.signatures.symbols import OUTLINE, outline_note
 
-_PAGE_NOTE = re.compile(r"\[Lines? \d+.* of (\d+).*\]")
+_PAGE_NOTE = lazy_re(r"\[Lines? \d+.* of (\d+).*\]")
 _OUTLINE_CHARACTERS = 1.2  # for each token of the room, which comes to about two fifths of it
 
 

@@ -1,15 +1,15 @@
 """A search's result in less room. The lines around the hits give way first, and the hits last."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from sythoria_tui.context.shorten import at_a_word
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import counted
 
-_ROW = re.compile(r"(\d{1,10})([:-])")
+_ROW = lazy_re(r"(\d{1,10})([:-])")
 _WIDTH = 160
 _PLACES = 4
 

@@ -1,7 +1,8 @@
 """Making text fit a number of tokens."""
 
-import re
 from collections.abc import Callable, Iterable
+
+from sythoria_tui.domain.patterns import lazy_re
 
 Cost = Callable[[str], int]
 _CHARACTERS_PER_TOKEN = 4
@@ -9,7 +10,7 @@ _CLOSE_ENOUGH = 0.95
 _TRIES = 8
 _FRONT = 0.65
 _LONGEST_WORD = 120  # such as a path, or the name of a test
-_WORD = re.compile(r"[!-~]+\s")
+_WORD = lazy_re(r"[!-~]+\s")
 
 
 def largest(render: Callable[[int], str], most: int, room: int, cost: Cost) -> int:

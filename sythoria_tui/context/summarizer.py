@@ -24,12 +24,13 @@ from sythoria_tui.domain.model import (
     Usage,
     Window,
 )
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import encodable
 
 _TRIES = 4
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
-_CALL_AS_TEXT = re.compile(r'(?:```\w*\s*)?(?:<tool_call>|<function=|\[TOOL_CALLS\]|\[?\{\s*"name"\s*:)')
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|(?<!\d)[.!?]\Z|[。！？]|(?<=[^\s:])(?=\n)")
+_THINKING = lazy_re(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
+_CALL_AS_TEXT = lazy_re(r'(?:```\w*\s*)?(?:<tool_call>|<function=|\[TOOL_CALLS\]|\[?\{\s*"name"\s*:)')
+_SENTENCE_END = lazy_re(r"[.!?](?=\s)|(?<!\d)[.!?]\Z|[。！？]|(?<=[^\s:])(?=\n)")
 _CHARACTERS_PER_TOKEN = 4
 
 

@@ -1,9 +1,10 @@
 """Counting tokens. Loading the vocabulary costs time and memory, so call these off the event loop."""
 
 import functools
-import re
 import threading
 from typing import TYPE_CHECKING, NamedTuple
+
+from sythoria_tui.domain.patterns import lazy_re
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -13,7 +14,7 @@ _CL100K_PIECES = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]"
     r"|\s+(?!\S)|\s"
 )
-_NUMBER = re.compile(r"[0-9]{2,}")
+_NUMBER = lazy_re(r"[0-9]{2,}")
 _EXTRA_PER_WIDE_CHARACTER = 0.7
 _loading = threading.Lock()
 

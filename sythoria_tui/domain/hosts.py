@@ -1,18 +1,18 @@
 """Host names, as a command asks for them and as the user allows them."""
 
-import re
 from contextlib import suppress
 from enum import IntEnum
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 
 REGISTRIES = "registries"  # stands in a list of hosts for the package registries and the user's mirrors
-_AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>[0-9]{1,5}))?")
-_LABEL = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)")
-_NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")  # a resolver reads 127.1 and 0x7f000001 as addresses
+_AUTHORITY = lazy_re(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>[0-9]{1,5}))?")
+_LABEL = lazy_re(r"(?!-)[a-z0-9_-]{1,63}(?<!-)")
+_NUMBER = lazy_re(r"[0-9]+|0x[0-9a-f]*")  # a resolver reads 127.1 and 0x7f000001 as addresses
 _HOLDING_IPV4 = (ip_network("64:ff9b::/96"), ip_network("::ffff:0:0/96"), ip_network("::/96"))
 
 

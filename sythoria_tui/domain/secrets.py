@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Literal
 from urllib.parse import quote, unquote
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import HIDDEN_KEY, encodable, real_keys
 
 Span = tuple[int, int]
@@ -26,7 +27,7 @@ def _words(text: str) -> frozenset[str]:
 
 # What a name says.
 
-_SECRET_WORD = re.compile(r"\w*(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private)key)|pass|pat|pwd")
+_SECRET_WORD = lazy_re(r"\w*(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private)key)|pass|pat|pwd")
 _MAYBE_SECRET = _words("key keys auth authorization credential credentials creds salt secrets tokens passwords")
 _SECRET_KEYS = _words("api access secret private master encryption signing")  # before "key"
 _PLAIN_KEYS = _words("public pub publishable primary foreign sort partition cache idempotency gpg object host site")
@@ -35,7 +36,7 @@ _ABOUT_A_SECRET = _words(  # as the last word
     re format method algorithm alg mode provider backend store command cmd env var user username email domain ttl expiry
     lifetime timeout length size count limit version commit sha rev ref fingerprint checksum digest message error"""
 )
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_PIECE = lazy_re(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 
 @lru_cache(maxsize=4096)
@@ -59,17 +60,17 @@ _FILLERS = _words(
     secret key api access token password passwd pass pw jwt auth app db user admin root dev development local test tests
     testing prod production default value string django sk abc foo bar required needed only do use valid invalid new"""
 )
-_ASKS_TO_BE_REPLACED = re.compile(
+_ASKS_TO_BE_REPLACED = lazy_re(
     r"(?<![a-z])(?:your|example|sample|dummy|fake|mock|placeholder|change|replace|insert|todo|redacted)|xxxx|\*\*\*|\.\.\.",
     re.IGNORECASE,
 )
-_NOT_LITERAL = re.compile(
+_NOT_LITERAL = lazy_re(
     r"\$[A-Za-z_]\w*(?:/.*)?|\$[\d.,]+\D*|[<{\[(`].*[>}\])`].*|[<{]\w+|.*\$[({].*|%\(?\w+[)%]\w?|\w+://.*"
 )
-_PATH = re.compile(r"[~.]{0,2}/[\w.-]+/|[A-Za-z]:\\")
-_CODE = re.compile(r"[A-Za-z_]++(?:[\w.]*+[(\[].*|(?:\??\.[A-Za-z_]++)++!?)|[A-Z]++(?:_[A-Z]++)++")
-_LONG_WORD = re.compile(r"[A-Za-z][a-z]+(?:tions?|ity|ities|ments?|ness|ing|ally|ics|ble|ive)")
-_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+_PATH = lazy_re(r"[~.]{0,2}/[\w.-]+/|[A-Za-z]:\\")
+_CODE = lazy_re(r"[A-Za-z_]++(?:[\w.]*+[(\[].*|(?:\??\.[A-Za-z_]++)++!?)|[A-Z]++(?:_[A-Z]++)++")
+_LONG_WORD = lazy_re(r"[A-Za-z][a-z]+(?:tions?|ity|ities|ments?|ness|ing|ally|ics|ble|ive)")
+_HEX = lazy_re(r"[0-9a-f]+|[0-9A-F]+")
 
 
 def _looks_random(value: str) -> bool:
@@ -133,27 +134,27 @@ _TOKENS = {
     "eyJ": r"[\w-]{8,500}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,}",
     "hooks.slack.com/services/": r"T\w+/B\w+/\w{20,}",
 }
-_USER = re.compile(
+_USER = lazy_re(
     r"://(?:(?P<token>[\w-]{16,255})(?::x-oauth-basic|:)?|[^\s/:\"'<>]{0,255}+:(?P<password>[^\s/\"'<>]{1,1024}))@"
 )
-_CREDENTIAL = re.compile(r"\w+ ([\w.~+/-]{16,}=*)")
-_KEY_HEADER = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): .{0,80})*")
+_CREDENTIAL = lazy_re(r"\w+ ([\w.~+/-]{16,}=*)")
+_KEY_HEADER = lazy_re(r"PRIVATE KEY(?: BLOCK)?-----(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): .{0,80})*")
 _BASE64 = r"[A-Za-z0-9+/]"
-_KEY_LINE = re.compile(  # after a line break, real or escaped, and whatever diff or grep puts before a line
+_KEY_LINE = lazy_re(  # after a line break, real or escaped, and whatever diff or grep puts before a line
     rf"[\\\"',+ ]{{0,8}}(?:\r?\n|\\r|\\n| ){{1,4}}"
     rf"(?:|\S{{0,200}}[:-]| {{0,8}}\d+\t|[\w.-]{{1,60}} +\|)[ \t\"'>#-]{{0,40}}+\+?"
     rf"({_BASE64}{{40,}}+=*|{_BASE64}++=*(?=[^\n]{{0,6}}\n?[^\n]{{0,200}}?-----END))(?=[\s\\\"']|\Z)"
 )
 _QUOTED = r"""\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){0,8192}+)\\?"|'(?P<single>[^'\n]{0,8192}+)'"""
-_ASSIGNED = re.compile(
+_ASSIGNED = lazy_re(
     r"""(?P<name>[\w-]{1,60}+)(?:\\?["']\]?)?"""
     r"""(?P<sign>[ \t]{0,40}+(?:=>|:=|=|:)[ \t]{0,40}+|[ \t]{1,8}+(?=\S{0,12}\d)|>(?=[^\s<]{8,200}+</))"""
     rf"""(?=\S{{{_SHORTEST}}}|["'])(?:{_QUOTED}|(?P<bare>[^\s"'`\\]{{1,8192}}+))"""
 )
-_YAML_VALUE = re.compile(r"[A-Za-z]++[\d-][\w-]*")
-_LOGIN = re.compile(r""" -(?:u|-user) ["']?[\w.@+-]{1,80}+:([^\s"']{8,200})""")
-_NAME_END = re.compile(r"[\w-]*")
-_END_OF_BARE = re.compile(r"[,;&<>)}\]]")
+_YAML_VALUE = lazy_re(r"[A-Za-z]++[\d-][\w-]*")
+_LOGIN = lazy_re(r""" -(?:u|-user) ["']?[\w.@+-]{1,80}+:([^\s"']{8,200})""")
+_NAME_END = lazy_re(r"[\w-]*")
+_END_OF_BARE = lazy_re(r"[,;&<>)}\]]")
 
 
 def _token(sign: str, rest: str) -> _Shape:

@@ -1,14 +1,14 @@
 """Every setting, with its default. The names are the keys of config.toml."""
 
-import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from sythoria_tui.domain.model import Effort
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.records import Mode
 
-VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")  # ${NAME} or ${NAME:-default} in a value
+VARIABLE = lazy_re(r"\$\{(\w+)(?::-([^}]*))?\}")  # ${NAME} or ${NAME:-default} in a value
 MAX_STEPS = 25
 USUAL_RUNS, MOST_RUNS = 8, 1000
 Tokens = Annotated[int, Meta(ge=1, le=100_000_000)]

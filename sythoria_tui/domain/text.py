@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable
 
+from sythoria_tui.domain.patterns import lazy_re
+
 LARGEST_MESSAGE = 4_000_000  # characters
-_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = lazy_re("[\ud800-\udfff]")
+_ESCAPE_SEQUENCE = lazy_re(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))")
+_CONTROL = lazy_re("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 HIDDEN_KEY = "[key removed]"
 STAND_IN = "\ufffd"
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _SHORTEST_SECRET = 8
 # What people give a server that wants no key. Hiding it would hide ordinary words.
-_PLACEHOLDER = (
-    r"(?i)(?:(?:sk|api|key|token|my|your|openai|local|not?|none|is|here|goes|needed|required|used|unused|necessary|empty"
+_PLACEHOLDER = lazy_re(
+    r"(?:(?:sk|api|key|token|my|your|openai|local|not?|none|is|here|goes|needed|required|used|unused|necessary|empty"
     r"|dummy|fake|placeholder|change|me|any|anything|something|whatever|lm|studio|ollama|llama|cpp|vllm|ai|abc123"
-    r"|model|server|default|example|ignored|lemonade|x{3,}+|0{3,}+|1{3,}+)[-_. ]?){1,8}"
+    r"|model|server|default|example|ignored|lemonade|x{3,}+|0{3,}+|1{3,}+)[-_. ]?){1,8}",
+    re.IGNORECASE,
 )
 
 
@@ -24,7 +28,7 @@ def encodable(text: str) -> str:
         if not text.isascii():
             text.encode()  # far quicker than a search
     except UnicodeEncodeError:
-        return re.sub("[\ud800-\udfff]", STAND_IN, text)
+        return _SURROGATE.sub(STAND_IN, text)
     return text
 
 
@@ -50,7 +54,7 @@ def one_line(text: str, width: int = 80) -> str:
 
 def real_keys(secrets: Iterable[str]) -> list[str]:
     """Those that are no placeholder, the longest first, since one may hold another."""
-    keys = (secret for secret in secrets if len(secret) >= _SHORTEST_SECRET and not re.fullmatch(_PLACEHOLDER, secret))
+    keys = (secret for secret in secrets if len(secret) >= _SHORTEST_SECRET and not _PLACEHOLDER.fullmatch(secret))
     return sorted(keys, key=len, reverse=True)
 
 

@@ -22,6 +22,7 @@ from sythoria_tui.domain.model import (
     Usage,
     Window,
 )
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers import catalog, history, prices
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.failures import Refusal, explain, reason_given
@@ -48,7 +49,7 @@ _OPAQUE_VERSION = 1
 _WINDOW_SECONDS = 4
 _IDENTIFY_SECONDS = 2
 _TEACHING_STATUSES = (200, 400, 404, 422, 500)
-_SPOILED_REASONING = re.compile(r"signature|thinking|reasoning|encrypted.content|different conversation|\brs_", re.I)
+_SPOILED_REASONING = lazy_re(r"signature|thinking|reasoning|encrypted.content|different conversation|\brs_", re.I)
 
 
 class HttpProvider:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import VARIABLE
 
 _ANY_INTERFACE = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # where a server listens, not where it is
 _OLLAMA_PORT = 11434
-_AZURE_TARGET = re.compile(r"/openai/(?:deployments/|responses).*|\?api-version=.*")  # as its portal shows an address
+_AZURE_TARGET = lazy_re(r"/openai/(?:deployments/|responses).*|\?api-version=.*")  # as its portal shows an address
 _VERTEX_VARIABLES = (
     ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"),
     ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"),

@@ -10,12 +10,13 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import Struct
 
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import ProviderSettings, Settings
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.providers.conventions import lane_address, usual_address, usual_headers, variable
 from sythoria_tui.providers.presets import PRESETS, Lane, Preset, provider_names
 
-_PASTED_ROUTE = re.compile(r"/(?:chat/completions|responses|messages|models|api/chat)$")
+_PASTED_ROUTE = lazy_re(r"/(?:chat/completions|responses|messages|models|api/chat)$")
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):

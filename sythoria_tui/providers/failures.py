@@ -10,6 +10,7 @@ import msgspec
 
 from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, ProviderError, ToolsUnsupported, Transient
 from sythoria_tui.domain.model import Request
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.endpoint import Endpoint
 from sythoria_tui.providers.frames import parse_json
 
@@ -58,12 +59,12 @@ _UNSERVED = any_of(r"no endpoints found")  # OpenRouter has nobody who serves su
 _LIMITED = any_of(r"rate[_ ]?limit|slow_down")
 _PASSING = any_of(_LIMITED.pattern, r"overloaded|server_error|api_error|timeout|unavailable|tool_use_failed|try again")
 _BAD_CALL = any_of(r"tool_use_failed|invalid tool call|failed to parse (?:tool call|input)|error parsing tool call")
-_SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|[hms])[a-z]*", re.IGNORECASE)
+_SPAN = lazy_re(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|[hms])[a-z]*", re.IGNORECASE)
 _WAIT_IN_WORDS = any_of(rf"(?:try again|retry) (?:in|after) ((?:{_SPAN.pattern} ?){{1,3}})")
 _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
-_RETRY_DELAY = re.compile(r'"retryDelay":"([\d.]{1,12})s"')
-_HTML = re.compile(r"\s*<")
-_TITLE = re.compile(r"<title[^>]{0,100}>([^<]{1,200})", re.IGNORECASE)
+_RETRY_DELAY = lazy_re(r'"retryDelay":"([\d.]{1,12})s"')
+_HTML = lazy_re(r"\s*<")
+_TITLE = lazy_re(r"<title[^>]{0,100}>([^<]{1,200})", re.IGNORECASE)
 
 
 class Refusal(Exception):

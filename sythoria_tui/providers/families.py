@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.presets import Quirk
 
 
@@ -36,7 +37,7 @@ _FAMILIES = {  # the first that matches
     r"gemini-(?:2\.5|[3-9])": Family("google", 1_048_576, 65_536),
     r"grok-4\.\d": Family("x-ai", 256_000, price_step=200_000),
 }
-_PREFIXES = re.compile(r"(?:.*/)?(?:[a-z-]+\.)*")  # "openai/" at a router, "us.anthropic." at Bedrock
+_PREFIXES = lazy_re(r"(?:.*/)?(?:[a-z-]+\.)*")  # "openai/" at a router, "us.anthropic." at Bedrock
 
 
 def bare_name(model: str) -> str:

@@ -9,11 +9,12 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from sythoria_tui.domain.model import Image, Message, Opaque, Request, ToolCall
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.presets import Quirk, WireName
 
-_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_ID = lazy_re(r"[A-Za-z0-9_-]{1,40}")
+_SHORT_ID = lazy_re(r"[A-Za-z0-9]{9}")
+_NOT_IN_A_NAME = lazy_re(r"[^A-Za-z0-9_-]")
 
 
 def fitted(request: Request, wire: WireName, quirks: Set[Quirk], readable: Callable[[Opaque], bool]) -> Request:

@@ -5,6 +5,7 @@ import os
 import re
 
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import VARIABLE, Settings
 from sythoria_tui.providers.conventions import usual_headers, variable
 from sythoria_tui.providers.endpoint import Endpoint, resolve
@@ -13,10 +14,10 @@ from sythoria_tui.providers.presets import PRESETS
 
 _SERVICE = "sythoria"
 _COMMAND_SECONDS = 20
-_KEY = re.compile("[!-~]+")
+_KEY = lazy_re("[!-~]+")
 _AROUND_A_KEY = "\ufeff\u200b\"'"
-_SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
+_SECRET_HEADER = lazy_re("auth|key|token|secret|password|cookie", re.IGNORECASE)
+_URL_PASSWORD = lazy_re(r"://[^/:@]*:([^/]+)@")
 
 _held: dict[str, str] = {}  # by account: keys that were typed in, or read from the keyring
 _printed: set[str] = set()  # by a key_command; one that was replaced may still be valid

@@ -18,6 +18,7 @@ import httpx
 import msgspec
 
 from sythoria_tui.domain.errors import ProviderError, Transient, UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.text import one_line, redacted
 from sythoria_tui.providers import keys
@@ -35,7 +36,7 @@ _PROBES = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KE
 _MAX_ERROR_BYTES = 64 * 1024
 _MAX_REDIRECTS = 3
 _WEB_TOKEN = "eyJ"  # how a JWT starts, such as one from Entra ID
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_NAME = lazy_re(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CLOUD_ROUTE = r"(?:(?:/openai|/anthropic)(?:/v1)?|/endpoints/openapi|/publishers/anthropic/models{})$"
 
 

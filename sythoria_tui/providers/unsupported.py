@@ -13,12 +13,13 @@ from sythoria_tui.domain.errors import (
     Transient,
 )
 from sythoria_tui.domain.model import EFFORTS, Effort, Request
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.catalog import Facts
 from sythoria_tui.providers.failures import Refusal, any_of, number_in, without_name
 from sythoria_tui.providers.families import family_of
 from sythoria_tui.providers.presets import Lane, Quirk, WireName
 
-_LEVEL = re.compile(rf"\b(?:{'|'.join(EFFORTS)})\b")
+_LEVEL = lazy_re(rf"\b(?:{'|'.join(EFFORTS)})\b")
 _TOWARDS_MEDIUM: dict[Effort, Effort] = {"none": "minimal", "minimal": "low", "max": "xhigh", "xhigh": "high"}
 _LEAST_OUTPUT = 1024
 

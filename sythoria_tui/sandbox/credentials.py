@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.secrets import secrecy
 from sythoria_tui.folders import config_folder, data_folder
 from sythoria_tui.workspace.setup.setup_files import claude_folder
@@ -29,7 +30,7 @@ _NAMED_BY = """
     KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE GNUPGHOME NETRC DOCKER_CONFIG KRB5CCNAME
     GH_CONFIG_DIR CLOUDSDK_CONFIG AZURE_CONFIG_DIR PGPASSFILE PASSWORD_STORE_DIR
 """
-_SECRET_VARIABLE = re.compile(
+_SECRET_VARIABLE = lazy_re(
     r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|PAT|(?:API|ACCESS|PRIVATE)_?KEY)(?:_|$)|^PGPASSWORD$",
     re.IGNORECASE,
 )

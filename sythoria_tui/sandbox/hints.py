@@ -4,17 +4,18 @@ import os
 import re
 from collections.abc import Mapping
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 
 _ENDS = 20_000  # characters at either end of the output
-_PLAIN_SIGNS = re.compile(  # enough where a pipe into `tail` or an `|| true` hides the exit code
+_PLAIN_SIGNS = lazy_re(  # enough where a pipe into `tail` or an `|| true` hides the exit code
     r"(?i:read-only file ?system|readonly database|network is unreachable|could(?: not|n't) (?:resolve|connect)"
     r"|in name resolution|name or service not known|connection refused|operation not permitted|permission denied"
     r"|resource busy|cannot connect to|failed to (?:connect|lookup|establish)|no matching distribution|dns error"
     r"|no such process)|\bE(?:AI_AGAIN|ROFS|PERM|ACCES|BUSY|NOTFOUND|NETUNREACH|CONNREFUSED)\b"
 )
 _UNWRITABLE = r"read-only file ?system|readonly database|EROFS|resource busy|EBUSY"
-_REMOVAL = re.compile(r"resource busy|EBUSY", re.IGNORECASE)
+_REMOVAL = lazy_re(r"resource busy|EBUSY", re.IGNORECASE)
 _MOUNT_POINT = (
     "an ignored folder or large file, such as node_modules, may be a mount point, "
     "which can be emptied or overwritten but not removed or renamed"

@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.sandbox.repository import git_folders
 from sythoria_tui.workspace.files.ignore import names_in
 from sythoria_tui.workspace.files.whole import read_limited
 from sythoria_tui.workspace.git.runner import Git
 
 _LARGEST = 1 << 20
-_PLAIN_SETTING = re.compile(  # what `git init`, `git clone` and everyday commands write
+_PLAIN_SETTING = lazy_re(  # what `git init`, `git clone` and everyday commands write
     r"""core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf
         |eol|sparsecheckout\w*|sharedrepository|longpaths|worktree)
     |remote\..*\.(?:url|pushurl|fetch|push|tagopt|promisor|partialclonefilter|mirror|gh-resolved)
@@ -23,7 +24,7 @@ _PLAIN_SETTING = re.compile(  # what `git init`, `git clone` and everyday comman
     |lfs\.repositoryformatversion|receive\.denynonfastforwards""",
     re.VERBOSE,
 )
-_RUNS_IN_TEXT = re.compile(rb"!`|^\s*```!|^(?:hooks|mcpServers)\s*:", re.MULTILINE)
+_RUNS_IN_TEXT = lazy_re(rb"!`|^\s*```!|^(?:hooks|mcpServers)\s*:", re.MULTILINE)
 _HARMLESS_SETTINGS = frozenset({"$schema", "permissions", "model"})
 
 

@@ -1,7 +1,6 @@
 """A sandbox's own files: its /tmp, its cache, and the blank files that are seen in place of a secret."""
 
 import os
-import re
 import shutil
 import stat
 import tempfile
@@ -9,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.sandbox.credentials import without_credentials
 from sythoria_tui.sandbox.mounts import TMP
 from sythoria_tui.sandbox.namespace import Mounts, Namespace
@@ -18,13 +18,13 @@ _PREFIX = "sythoria-sandbox-"
 _CACHE = ".cache"
 _TEMPORARY = ".tmp"  # in /tmp itself, a name that a program wants may be borrowed, and so read-only
 _LARGEST_COPY = 16 << 20
-_IN_TMP = re.compile(r"(?<![\w.-])/tmp/([\w.@+,=-]+)")
+_IN_TMP = lazy_re(r"(?<![\w.-])/tmp/([\w.@+,=-]+)")
 # These caches hold what was downloaded or installed, which cannot be had again without a network.
 _INSTALLED = ("pypoetry", "pre-commit", "node", "ms-playwright", "puppeteer", "Cypress", "huggingface", "torch", "deno")
 # Maven and Composer stop at a settings file with nothing in it.
 _NEVER_EMPTY = {"settings.xml": "<settings/>\n", "auth.json": "{}\n"}
 _QUIET = {"npm_config_update_notifier": "false", "UV_LINK_MODE": "copy"}  # no link crosses a mount
-_UNREACHABLE = re.compile(
+_UNREACHABLE = lazy_re(
     r"(?i:(?:http|https|ftp|all)_proxy)|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|DISPLAY|WAYLAND_DISPLAY|TMUX"
     r"|(?:UV|PIP|RUFF|MYPY)_CACHE_DIR|GOCACHE|NPM_CONFIG_CACHE|PYTHONPYCACHEPREFIX"
 )

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from sythoria_tui.domain.confinement import Launch
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.sandbox.containers import PROGRAMS, with_stand_ins
 from sythoria_tui.sandbox.hints import mount_point_hint
 from sythoria_tui.sandbox.namespace import Mounts, Namespace, shared
@@ -28,7 +29,7 @@ from sythoria_tui.workspace.files.whole import write_atomic
 Mounting = Literal["", "binds", "overlays"]
 REDIRECT = Path(__file__).resolve().with_name("redirect")
 # Their work is done by a service, which has the user's own files at the project's path. Or they need real root.
-_OUTSIDERS = re.compile(rf"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:{'|'.join(PROGRAMS)}|sudo)\s")
+_OUTSIDERS = lazy_re(rf"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:{'|'.join(PROGRAMS)}|sudo)\s")
 
 
 class View:

@@ -1,8 +1,8 @@
 """Completing commands, ids and `@` paths."""
 
-import re
 from pathlib import Path
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.views import CommandHelp, Suggestion
 from sythoria_tui.features.command import Command
 from sythoria_tui.protocol.requests import Suggest
@@ -11,7 +11,7 @@ from sythoria_tui.session.core import Session
 from sythoria_tui.workspace.files.completion import PathCompleter
 
 _MOST = 50
-_MENTION = re.compile(r"""(?<![\w@.])@("[^"\n]*|[^\s"@]*)\Z""")
+_MENTION = lazy_re(r"""(?<![\w@.])@("[^"\n]*|[^\s"@]*)\Z""")
 _LONGEST_MENTION = 256
 
 

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Reported
 from sythoria_tui.domain.entries import Entry, InboxItem, NoteToModel, ToolResult
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.records import AgentState, Todo
 
-_ENDING = re.compile(
+_ENDING = lazy_re(
     r"^\[(?:exit code (\d+)|(Still running|Stopped|Cancelled)\b.*|Timed out after ([\d.]+) s.*)\]\Z", re.M
 )
 _ENDINGS = {"Still running": Exit("running"), "Stopped": Exit("stopped"), "Cancelled": Exit("cancelled")}
-_REPORT = re.compile(r"Report of (\w+) \w+, (.*): (done|partial|failed|cancelled)", re.S)
+_REPORT = lazy_re(r"Report of (\w+) \w+, (.*): (done|partial|failed|cancelled)", re.S)
 _BOXES: dict[str, Literal["todo", "doing", "done"]] = {"[ ] ": "todo", "[>] ": "doing", "[x] ": "done"}
 
 

@@ -1,16 +1,16 @@
 """A command's bytes as harmless text, in bounded memory: all that is kept of them, and the newest piece."""
 
 import codecs
-import re
 import threading
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.text import continued, printable
 
 _KEPT_BYTES = 1 << 20
 _PIECE_BYTES = 32 << 10
 _FLOOD_BYTES = 4 << 10  # what a piece shows of output that comes faster than that
-_UNFINISHED = re.compile(r"\r?\x1b(?:\[[0-?]{0,64}[ -/]{0,8}|\][^\x07\x1b\n]{0,2048}\x1b?)?\Z|\r\Z")
+_UNFINISHED = lazy_re(r"\r?\x1b(?:\[[0-?]{0,64}[ -/]{0,8}|\][^\x07\x1b\n]{0,2048}\x1b?)?\Z|\r\Z")
 _LONGEST_UNFINISHED = 2060
 _BROKEN_LINE = 200  # so much beside a gap may be a part of a secret, which the filter would not know
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.files.text import with_lf
 from sythoria_tui.workspace.files.threads import Stop
 
@@ -20,7 +21,7 @@ _GLANCE_SECONDS = 0.05
 _WIDTH = 400
 _LEAD = 100
 # What ripgrep reads as we do, and what matches in a whole text wherever it matches in one of its lines.
-_PLAIN_PATTERN = re.compile(
+_PLAIN_PATTERN = lazy_re(
     r"""(?: [ !"#%&',\-/0-9:;<=>@A-Z_`a-z~.^$|)\xc0-\xff\u0370-\uffff]
           | (?:[*+?]|\{\d+(?:,\d*)?\}) (?!\+)
           | \((?:\?:|(?![?*]))

@@ -1,14 +1,15 @@
 """Ranking named things, such as tools and skills, by a few keywords."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
+from sythoria_tui.domain.patterns import lazy_re
+
 _NAME_WEIGHT = 3
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u3040-\u9fff]|[^\W\d_A-Za-z\u3040-\u9fff]+")
-_ENDING = re.compile(r"(?<=...)(?:ies|ing|ed|es|e|y|(?<!s)s)$")
+_WORD = lazy_re(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u3040-\u9fff]|[^\W\d_A-Za-z\u3040-\u9fff]+")
+_ENDING = lazy_re(r"(?<=...)(?:ies|ing|ed|es|e|y|(?<!s)s)$")
 
 
 class Described(Protocol):

@@ -14,6 +14,7 @@ from pathlib import Path
 from sythoria_tui.domain.confinement import Confinement, Launch, Passage, Port
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import encodable, redacted
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
@@ -24,7 +25,7 @@ from sythoria_tui.workspace.files.whole import explained
 _IS_CMD_EXE = os.name == "nt"
 _LONGEST_COMMAND = 100_000  # Linux takes 128 KiB in one argument
 _STOPPED = Exit("stopped")
-_GAVE_UP = re.compile(r"proxy ?error|timed ?out|timeout ?error|network timeout", re.IGNORECASE)  # before a `| tail`
+_GAVE_UP = lazy_re(r"proxy ?error|timed ?out|timeout ?error|network timeout", re.IGNORECASE)  # before a `| tail`
 _PIECE_SECONDS = 0.05
 _LAST_OUTPUT_SECONDS = 2  # a process that is not ours may have been handed the pipe
 _NEVER_ASK = {

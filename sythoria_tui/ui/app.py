@@ -203,7 +203,9 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
         if self._launch.message:
             self.link.held.insert(0, self._launch.message)
         if self._launch.message or self._launch.start.resume:  # an answer will be shown
-            self.set_timer(0.015, lambda: self.link.client or prepare())  # only while the job is still loading
+            self.set_timer(
+                0.015, lambda: None if self.link.client else prepare()
+            )  # only while the job is still loading
         try:
             await self._open()
         except SythoriaError as error:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from sythoria_tui.domain.model import ToolCall, ToolSpec
+from sythoria_tui.domain.patterns import lazy_re
 
-_LINE_LABEL = re.compile(r"^[^\s:\"'{<]{1,300}[:-]\d+[:-]", re.M)  # as in grep's results
-_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
-_NOISE = re.compile(r"\\[nrt]|</?arg_(?:key|value)>|[\W\d_]")
+_LINE_LABEL = lazy_re(r"^[^\s:\"'{<]{1,300}[:-]\d+[:-]", re.M)  # as in grep's results
+_CODE_POINT = lazy_re(r"\\u([0-9a-fA-F]{4})")
+_NOISE = lazy_re(r"\\[nrt]|</?arg_(?:key|value)>|[\W\d_]")
 
 
 def any_is_echoed(calls: Sequence[ToolCall], tools: Mapping[str, ToolSpec], outside: Iterable[str]) -> bool:

@@ -8,20 +8,21 @@ from typing import Any
 
 from sythoria_tui.agent.written_calls import loose_json
 from sythoria_tui.domain.model import ToolCall, ToolSpec
+from sythoria_tui.domain.patterns import lazy_re
 
 _OPENERS = ("<tool_call>", "[TOOL_CALLS]", "<|python_tag|>")
 _CLOSERS = ("</tool_call>", "</function>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>", "</s>", ",", ";", "]", "}")
 _CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
-_BLANK = re.compile(r"\s*")
-_WORD = re.compile(r"[\w.-]{0,128}")
-_FENCE = re.compile(r"`+|~+")
-_BOUNDARY = re.compile(loose_json.BOUNDARY)
-_NAME = re.compile(r"""\bname["']?\s*:\s*["']?([\w.-]+)""")
-_ARGUMENTS = re.compile(r"""\b(?:arguments|parameters)["']?\s*+:?""")
-_PARAMETER_END = re.compile(
+_BLANK = lazy_re(r"\s*")
+_WORD = lazy_re(r"[\w.-]{0,128}")
+_FENCE = lazy_re(r"`+|~+")
+_BOUNDARY = lazy_re(loose_json.BOUNDARY)
+_NAME = lazy_re(r"""\bname["']?\s*:\s*["']?([\w.-]+)""")
+_ARGUMENTS = lazy_re(r"""\b(?:arguments|parameters)["']?\s*+:?""")
+_PARAMETER_END = lazy_re(
     r"</parameter>(?=\s*+(?:<parameter=|</function>|</tool_call>|\Z))|\n(?=<parameter=|</function>)"
 )
-_ARG_VALUE_END = re.compile(r"</arg_value>(?=\s*+(?:<arg_key>|</tool_call>|\Z))")
+_ARG_VALUE_END = lazy_re(r"</arg_value>(?=\s*+(?:<arg_key>|</tool_call>|\Z))")
 
 
 class Undecided(Exception):

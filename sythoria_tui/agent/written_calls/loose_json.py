@@ -4,13 +4,15 @@ import json
 import re
 from typing import Any
 
+from sythoria_tui.domain.patterns import lazy_re
+
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 # What cannot be part of a value, and so ends one whose brackets never close.
 BOUNDARY = r"</?tool_call>|</function>|\[TOOL_CALLS\]|```|\n\r?\n(?=[^\W\d])"
-_TOKEN = re.compile(rf"""(?P<stop>{BOUNDARY})|{_STRING}|\\.|(?P<open>[{{\[])|(?P<close>[}}\]])|(?P<lone>["'])""", re.S)
-_PYTHON = re.compile(rf"{_STRING}|\b(?:True|False|None)\b|[\"'].*", re.S)
+_TOKEN = lazy_re(rf"""(?P<stop>{BOUNDARY})|{_STRING}|\\.|(?P<open>[{{\[])|(?P<close>[}}\]])|(?P<lone>["'])""", re.S)
+_PYTHON = lazy_re(rf"{_STRING}|\b(?:True|False|None)\b|[\"'].*", re.S)
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
-_IN_STRING = re.compile(r'\\.|"', re.S)
+_IN_STRING = lazy_re(r'\\.|"', re.S)
 _REQUOTED = {"\\'": "'", '"': '\\"'}
 
 

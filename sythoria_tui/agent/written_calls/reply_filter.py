@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from sythoria_tui.agent.written_calls.echoes import any_is_echoed
 from sythoria_tui.agent.written_calls.forms import CallReader, Undecided
 from sythoria_tui.domain.model import ReasoningDelta, TextDelta, ToolCall, ToolSpec
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.thinking import Thinking
 
-_POSSIBLE_START = re.compile(r"[`~]|<(?=[tf|]|\Z)|\[(?=\s*+(?:[{T]|\Z))|\{(?=\s*+(?:[\"']|\Z))")
+_POSSIBLE_START = lazy_re(r"[`~]|<(?=[tf|]|\Z)|\[(?=\s*+(?:[{T]|\Z))|\{(?=\s*+(?:[\"']|\Z))")
 _ALWAYS_REREAD = 200  # more held text than this is read again only once it has grown, which keeps the cost linear
 _GROWTH = 1.25
 _LEAD_IN = 200
-_INTRODUCES_AN_EXAMPLE = re.compile(
+_INTRODUCES_AN_EXAMPLE = lazy_re(
     r"(?:\b(?:(?:for|an) example(?![\w./-]\w)|example(?= ?(?:call)?:)|for instance|"
     r"e\.g\.|such as|looks? like(?= this|:)"
     r"|would (?:look|be|write|send)|you (?:would|could))(?:[^.!?\n]|\.\w)*\.?|^>)[\s`*]*\Z",
     re.I | re.M,
 )
-_INSIDE_DATA = re.compile(r"""(?:[\[{(=]|["']\s*:|[\]}"'\d],)\s*\Z""")
+_INSIDE_DATA = lazy_re(r"""(?:[\[{(=]|["']\s*:|[\]}"'\d],)\s*\Z""")
 
 
 class ReplyFilter:

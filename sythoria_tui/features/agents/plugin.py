@@ -10,11 +10,12 @@ from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.config.skills import meant_by
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import LOCAL, ModelChoice
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.records import AgentSpec
 from sythoria_tui.features.skills.prompts import expanded
 from sythoria_tui.features.trust.plugin import tell_once
 
-_ALIAS = re.compile(r"(?P<word>[a-z]+|claude-[\w.-]+)(?:\[\w+\])?")  # which only some providers know
+_ALIAS = lazy_re(r"(?P<word>[a-z]+|claude-[\w.-]+)(?:\[\w+\])?")  # which only some providers know
 
 
 class Agents(Plugin):

@@ -7,8 +7,8 @@ from sythoria_tui.agent.chat import Typed
 from sythoria_tui.domain.errors import UsageError
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.features.builds import planning
-from sythoria_tui.features.builds.building import discard_work
 from sythoria_tui.features.builds.plugin import Builds
+from sythoria_tui.features.builds.settling import discard_work
 from sythoria_tui.features.command import BadForm, Command, Host, first_word
 from sythoria_tui.features.delegation.commands import require_delegation
 from sythoria_tui.features.teams import board

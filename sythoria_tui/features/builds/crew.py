@@ -15,8 +15,9 @@ from sythoria_tui.domain.records import AgentSpec, Item, Outcome, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.builds import planning
-from sythoria_tui.features.builds.building import Building, Stopped, settle, with_build
+from sythoria_tui.features.builds.building import Building, Stopped
 from sythoria_tui.features.builds.first_runs import FirstRuns
+from sythoria_tui.features.builds.settling import settle, with_build
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,14 +21,16 @@ from sythoria_tui.domain.records import AgentSpec, Item, Outcome, Team
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.features.builds import planning
-from sythoria_tui.features.builds.building import discard_work, settle
-from sythoria_tui.features.builds.crew import Crew
 from sythoria_tui.features.builds.planning import Wanted
+from sythoria_tui.features.builds.settling import discard_work, settle
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.teams import board
 from sythoria_tui.features.teams.teams import Teams
 from sythoria_tui.features.worktrees import lifecycle
 from sythoria_tui.features.worktrees.plugin import Isolation
+
+if TYPE_CHECKING:
+    from sythoria_tui.features.builds.crew import Crew
 
 _ABOUT = (
     "Have parts built in parallel worktrees, each merged once its check command passes. Pays only for large, "
@@ -198,7 +201,9 @@ class Builds(Plugin):
 
     async def _start(
         self, team: str, items: Collection[str], spec: AgentSpec, by_model: bool
-    ) -> tuple[Crew, asyncio.Task[None]]:
+    ) -> "tuple[Crew, asyncio.Task[None]]":
+        from sythoria_tui.features.builds.crew import Crew
+
         while team in self._crews and self._crews[team][0].is_ending:
             await asyncio.wait([self._crews[team][1]])
         if at_work := self._crews.get(team):
@@ -224,7 +229,7 @@ class Builds(Plugin):
             for team in list(self._teams.by_id):
                 await self._teams.change(team, partial(planning.as_restored, history=history))
 
-    async def _see_through(self, crew: Crew) -> None:
+    async def _see_through(self, crew: "Crew") -> None:
         try:
             try:
                 await crew.work()

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.merging.versions import parents
 from sythoria_tui.workspace.scanner import Tree
 
@@ -13,19 +14,19 @@ MOST_DATA, MOST_TRACKED, MOST_SOURCE = 192 << 20, 2 << 30, 4 << 30
 PER_FILE = 8 << 10  # storing an empty file takes as long as this many bytes do
 LARGEST_SOURCE = 1 << 20
 _FEW, _MANY, _MOST_NAMED = 8, 64, 200
-_SOURCE = re.compile(
+_SOURCE = lazy_re(
     r".*\.(?:py[ix]?|[cm]?[jt]sx?|vue|svelte|astro|s?css|less|html?|[ch](?:c|pp|xx)?|cu|mm?|rs|go|java|kts?|scala|groovy"
     r"|clj[sc]?|cs|fs|vb|swift|dart|e?rb|php|p[lm]|lua|r|jl|exs?|[eh]rl|hs|mli?|elm|zig|nim|d|s?v|vhdl?|f9\d|asm|s|sol"
     r"|(?:ba|z)?sh|ps1|bat|sql|proto|graphql|tf|nix|cmake|gradle|mk|mdx?|rst|tex|toml|ya?ml|ini|cfg)|\w*(?:make|docker)file",
     re.IGNORECASE | re.DOTALL,
 )
-_BUILT = re.compile(r"(?:^|/)(?:_?build|dist|\.cache|cmake-build-[^/]*)(?=/|$)")
-_DATA = re.compile(
+_BUILT = lazy_re(r"(?:^|/)(?:_?build|dist|\.cache|cmake-build-[^/]*)(?=/|$)")
+_DATA = lazy_re(
     r".*\.(?:db|sqlite3?|duckdb|dump|bak|[ct]sv|jsonl|ndjson|parquet|feather|arrow|xlsx?|h(?:df)?5|nc|mat|np[yz]|rds"
     r"|pkl|pickle|joblib|ckpt|pth?|safetensors|gguf)(?:-wal|\.(?:gz|bz2|xz|zst))?",
     re.IGNORECASE | re.DOTALL,
 )
-_BY_PRODUCT = re.compile(
+_BY_PRODUCT = lazy_re(
     rf"{_BUILT.pattern}|(?:^|/)(?:target|obj|logs?|tmp|coverage|htmlcov|[^/]*\.egg-info)(?=/|$)"
     r"|\.(?:log|py[co]|o|tsbuildinfo|coverage|\w+cache)$"
 )

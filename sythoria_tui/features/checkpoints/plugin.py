@@ -14,6 +14,7 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.domain.errors import SythoriaError, ToolError
 from sythoria_tui.domain.events import Error, Notice
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.domain.tools import FileChange, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
@@ -29,8 +30,8 @@ from sythoria_tui.workspace.editing.edits import LARGEST_EDITED
 from sythoria_tui.workspace.files.paths import locate
 from sythoria_tui.workspace.git.distrust import distrust
 
-_MOVES_IN = re.compile(r"""\bmv\s(?:[^;&|\n]{0,500}\s)?["']?(?:[/~$]|\.\./)""")
-_REFUSED_WRITE = re.compile(r"read-?only|resource busy|unable to open database", re.IGNORECASE)
+_MOVES_IN = lazy_re(r"""\bmv\s(?:[^;&|\n]{0,500}\s)?["']?(?:[/~$]|\.\./)""")
+_REFUSED_WRITE = lazy_re(r"read-?only|resource busy|unable to open database", re.IGNORECASE)
 
 
 class Checkpoints(Plugin):

@@ -9,13 +9,14 @@ from sythoria_tui.context.summarizer import ask_once
 from sythoria_tui.domain.entries import UserMessage
 from sythoria_tui.domain.errors import ProviderError
 from sythoria_tui.domain.model import Message, Request
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.features.commit.draft import Draft, named
 
 _SYSTEM = (
     "You write git commit messages. Follow the style of the repository's recent ones: their language, prefixes, "
     "tense and length. Add a body only if they have one or the reason is not plain. Reply with the message alone."
 )
-_FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_FENCED = lazy_re(r"```\w*\n(.*)\n```", re.DOTALL)
 _MOST_INPUT = 16_000  # tokens
 
 

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import real_keys
 from sythoria_tui.features.goal import conventions
 from sythoria_tui.features.goal.command_files import CommandFiles, command_files, text_of
@@ -31,8 +32,8 @@ Role = Literal["test", "script", "settings", "shared"]
 Author = Literal["user", "model", "command"]  # the last is the check itself, before the model has begun
 _LARGEST_KEPT, _MOST_KEPT = 8 << 20, 64 << 20  # of one file; of all, compressed
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".m", ".cu", ".f90")
-_GO_MAIN = re.compile(rb"^func TestMain\(", re.M)  # it decides which tests of its package run
-_PATCHES = re.compile(rb"^(?:\w+(?:\.\w+)+(?:\[.*\])? *=[^=]|setattr\(|.*\bpatch\b.*\.start\(\))", re.M)  # on import
+_GO_MAIN = lazy_re(rb"^func TestMain\(", re.M)  # it decides which tests of its package run
+_PATCHES = lazy_re(rb"^(?:\w+(?:\.\w+)+(?:\[.*\])? *=[^=]|setattr\(|.*\bpatch\b.*\.start\(\))", re.M)  # on import
 
 
 class Version(Struct, frozen=True, array_like=True):

@@ -19,6 +19,7 @@ from sythoria_tui.context.digest import failure_digest
 from sythoria_tui.context.failures import failing_tests
 from sythoria_tui.domain.details import Exit
 from sythoria_tui.domain.errors import SythoriaError, ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import counted, one_line
 from sythoria_tui.domain.tools import Tool, ToolContext, ToolOutput
 from sythoria_tui.domain.waiting import uninterrupted
@@ -33,11 +34,11 @@ from sythoria_tui.workspace.scanner import Scanner
 
 T = TypeVar("T")
 _CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
-_BAD_SYNTAX = re.compile(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
+_BAD_SYNTAX = lazy_re(r"\S*sh: -c: line \d+: ")  # the shell has no code of its own for that
 _PYTHONS = {"python", "pytest"}
-_UP_TO_DATE = re.compile(r"^g?make: ['`](?:tests?|check)' is up to date\.$", re.M)
-_PLAIN_MAKE = re.compile(r"g?make(?: [\w=./-]+)*")
-_EXPECTS_FAILURES = re.compile(r"!|\|\||\$\?|;|\n|\bgrep\b")  # it may turn a failure round, or try again
+_UP_TO_DATE = lazy_re(r"^g?make: ['`](?:tests?|check)' is up to date\.$", re.M)
+_PLAIN_MAKE = lazy_re(r"g?make(?: [\w=./-]+)*")
+_EXPECTS_FAILURES = lazy_re(r"!|\|\||\$\?|;|\n|\bgrep\b")  # it may turn a failure round, or try again
 _FEWEST_TOKENS, _MOST_TOKENS = 300, 3000
 _FAILED_TESTS = "The runner reports failures, although the exit code is 0."
 _STILL_FAILING = "[The work is not done, because this command still fails: {command}]\n{failures}"

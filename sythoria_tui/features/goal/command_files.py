@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.features.goal import conventions
 from sythoria_tui.workspace.files.whole import read_limited
 
@@ -29,13 +30,13 @@ _RUN_WRAPPERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "coverage"}  # as in 
 _COMPARING = {"grep", "egrep", "rg", "diff", "cmp"}
 _PLAIN = {"cd", "test", "[", "[[", "true", "false", ":", "echo", "printf", "exit", "cat", "head", "tail", "wc", "tee"}
 _PLAIN |= {"set", "export", "ls", "fi", "done", "}", *_COMPARING}
-_SETTINGS_OPTION = re.compile(r"-c|--(?:config|config-file|rcfile|settings)")
-_ASSIGNMENT = re.compile(r"\w+=.*", re.S)
-_SHELL_SCRIPT = re.compile(r"#![^\n]*\b(?:ba|z|da|k)?sh\b")
-_SILENCED = re.compile(  # Maven's quiet mode, and a runner whose output goes to a file or a variable
+_SETTINGS_OPTION = lazy_re(r"-c|--(?:config|config-file|rcfile|settings)")
+_ASSIGNMENT = lazy_re(r"\w+=.*", re.S)
+_SHELL_SCRIPT = lazy_re(r"#![^\n]*\b(?:ba|z|da|k)?sh\b")
+_SILENCED = lazy_re(  # Maven's quiet mode, and a runner whose output goes to a file or a variable
     r"""\bmvnw?\b.*\s(?:-q|--quiet)\b|(?:test|jest|mocha)\b[^;|>]*(?<!2)>>? *[^&\s]|="?\$\(.*(?:test|jest|mocha)\b"""
 )
-_MAKE_INCLUDE = re.compile(r"^-?include +(.+)", re.M)
+_MAKE_INCLUDE = lazy_re(r"^-?include +(.+)", re.M)
 
 
 class CommandFiles(Struct):

@@ -2,10 +2,12 @@
 
 import re
 
+from sythoria_tui.domain.patterns import lazy_re
+
 _SCRIPT = r"[cm]?[jt]sx?"
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|e2e|testdata|testsuite|__(?:tests|snapshots|mocks|fixtures)__)/")
-_SPEC_FOLDER = re.compile(r"(?:^|/)specs?/")
-_TEST_FILE = re.compile(
+_TEST_FOLDER = lazy_re(r"(?:^|/)(?:tests?|e2e|testdata|testsuite|__(?:tests|snapshots|mocks|fixtures)__)/")
+_SPEC_FOLDER = lazy_re(r"(?:^|/)specs?/")
+_TEST_FILE = lazy_re(
     rf"""(?:tests?|test_.*|.*_tests?)\.(?:py|rs|sh|bats)
     | (?:.*[._-])?(?:test|spec)\.{_SCRIPT} | test-.*\.{_SCRIPT} | .*\.(?:cy|test-d)\.{_SCRIPT} | .*\.snap
     | .*_test\.go
@@ -13,7 +15,7 @@ _TEST_FILE = re.compile(
     | (?:tests?|(?:test|check)[_-].*|.*[_-](?:unit)?tests?)\.(?:c|cc|cpp|cxx|h|hpp)""",
     re.X | re.S,
 )
-_RUNNER_SETTINGS = re.compile(
+_RUNNER_SETTINGS = lazy_re(
     rf"""(?:conftest|noxfile|sitecustomize|usercustomize)\.py | \.?pytest\.(?:ini|toml) | tox\.toml | \.coveragerc
     | (?:jest|vitest|playwright|cypress|karma|ava)\.(?:config|conf|setup|workspace)\b.* | setupTests\.{_SCRIPT}
     | \.(?:mocharc|nycrc|c8rc|taprc)\b.* | jasmine\.json
@@ -40,7 +42,7 @@ _READERS = {
     "shellcheck": r"\.shellcheckrc",
     **dict.fromkeys(("black", "gofmt", "go vet", "go build", "cargo check", "cargo build"), r"(?!)"),
 }
-_CHECKING_WORD = re.compile(
+_CHECKING_WORD = lazy_re(
     r"(?:^|[/._-])(?:(?:run)?(?:checks?|tests?)|verify|validate|specs?|lint|ci|smoke|accept(?:ance)?|expected|golden)"
     r"(?=[/._\d-]|$)",
     re.IGNORECASE,

@@ -4,17 +4,18 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.features.goal import conventions
 from sythoria_tui.features.goal.command_files import CommandFiles, holds_only_tests
 
 _PYTHON_RUNNERS = {"python", "py", "pypy", "pytest", "unittest", "doctest", "tox", "nox"}
 _SCRIPT_RUNNERS = {"node", "jest", "vitest", "mocha", "ava", "tap", "jasmine", "bun", "deno", "tsx"}
-_SCRIPT = re.compile(r".*\.[cm]?[jt]sx?", re.S)
-_SCRIPT_TEST = re.compile(r"""^(?:await )?(?:describe|suite|test|it|Deno\.test)(?:\.\w+)?\(\s*['"`]""", re.M)
-_EXPORTS = re.compile(r"^export \w|\bmodule\.exports\b|^exports\.", re.M)
-_TEST_CASE = re.compile(r"^class \w+\([^)\n]*TestCase\b", re.M)
-_PYTHON_TEST = re.compile(r"^(?:(?:async )?def test|class Test|[ \t]*assert\b)", re.M)
-_PATTERNS = re.compile(r"""(?:\bpython_files\s*=|\bdiscover\b[^\n]* (?:-p|--pattern))((?:[\s=,\["']+[^\s,"']+\.py)+)""")
+_SCRIPT = lazy_re(r".*\.[cm]?[jt]sx?", re.S)
+_SCRIPT_TEST = lazy_re(r"""^(?:await )?(?:describe|suite|test|it|Deno\.test)(?:\.\w+)?\(\s*['"`]""", re.M)
+_EXPORTS = lazy_re(r"^export \w|\bmodule\.exports\b|^exports\.", re.M)
+_TEST_CASE = lazy_re(r"^class \w+\([^)\n]*TestCase\b", re.M)
+_PYTHON_TEST = lazy_re(r"^(?:(?:async )?def test|class Test|[ \t]*assert\b)", re.M)
+_PATTERNS = lazy_re(r"""(?:\bpython_files\s*=|\bdiscover\b[^\n]* (?:-p|--pattern))((?:[\s=,\["']+[^\s,"']+\.py)+)""")
 _TEXT = (".md", ".rst", ".txt")
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, MutableMapping
 from functools import partial
 from typing import Any
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.features.goal.command_files import CommandFiles
 
 _Keys = tuple[str, ...]
@@ -19,36 +20,36 @@ _PACKAGE_RUNNERS = ("jest", "mocha", "ava", "c8", "nyc", "tap")
 _PACKAGE_LINTERS = {"eslint": "eslintConfig", "prettier": "prettier"}
 _CARGO_KEYS = [("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests")]
 _BLOCK = r"[^\n]*\{[ \t]*\r?\n(?s:.*?)^\1\}[^\n]*\n?"  # up to the brace that is as far indented as its first line
-_RUST_TESTS = re.compile(
+_RUST_TESTS = lazy_re(
     r"^([ \t]*)(?:#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod|(?<![ \t])#\[test\]\s+(?:#\[[^\n]*\s+)*fn) \w+"
     rf"(?:;\r?\n?|[^\n]*\}}[ \t\r]*$\n?|{_BLOCK})",
     re.M,
 )
-_RUST_DOCS = re.compile(
+_RUST_DOCS = lazy_re(
     r"(?:^[ \t]*//[/!].*\n)+"
     r"(?=(?:[ \t]*#\[.*\n)*(?:[^\n]*?\b(?:fn|struct|enum|trait|type|mod|macro_rules!) (?P<item>\w+))?)",
     re.M,
 )
-_VITEST_BLOCK = re.compile(rf"^([ \t]*)if \(import\.meta\.vitest\){_BLOCK}", re.M)
+_VITEST_BLOCK = lazy_re(rf"^([ \t]*)if \(import\.meta\.vitest\){_BLOCK}", re.M)
 _TEST_PARTS = {
-    "pom.xml": re.compile(
+    "pom.xml": lazy_re(
         r"<artifactId>maven-(?:surefire|failsafe)-plugin</artifactId>(?s:.*?)</plugin>"
         r"|<(?:skipTests|skipITs|maven\.test\.[\w.]+|testSourceDirectory|test)>[^<]*"
     ),
-    "CMakeLists.txt": re.compile(
+    "CMakeLists.txt": lazy_re(
         r"(?i)^[ \t]*(?:add_test|set_tests_properties|enable_testing|\w+_discover_tests)\s*\([^()]*\)", re.M
     ),
-    "meson.build": re.compile(r"^[ \t]*test\(.*", re.M),
+    "meson.build": lazy_re(r"^[ \t]*test\(.*", re.M),
     **dict.fromkeys(
         ("build.gradle", "build.gradle.kts"),
-        re.compile(rf"^([ \t]*)(?:test\b|tasks\.[^\n{{]*\b[tT]est\b)(?:{_BLOCK}|.*)", re.M),
+        lazy_re(rf"^([ \t]*)(?:test\b|tasks\.[^\n{{]*\b[tT]est\b)(?:{_BLOCK}|.*)", re.M),
     ),
     **dict.fromkeys(
         ("vite.config.js", "vite.config.ts", "vite.config.mjs", "vite.config.mts"),
-        re.compile(rf"^([ \t]*)test:(?:{_BLOCK}|.*)", re.M),
+        lazy_re(rf"^([ \t]*)test:(?:{_BLOCK}|.*)", re.M),
     ),
 }
-_INI_SECTION = re.compile(r"^\[([^\]\n]*)\].*\n?(?:(?!\[).*\n?)*", re.M)
+_INI_SECTION = lazy_re(r"^\[([^\]\n]*)\].*\n?(?:(?!\[).*\n?)*", re.M)
 _BY_NAME = {"package.json", "pyproject.toml", "Cargo.toml", "setup.cfg", "tox.ini", *_TEST_PARTS}
 
 

@@ -7,28 +7,29 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from sythoria_tui.domain.card import Tests
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import printable
 
 _COUNT = r"\d{1,9} [a-z]+(?: [a-z]+)?"
-_PYTEST = re.compile(
+_PYTEST = lazy_re(
     rf"^(?:=+ )?((?:{_COUNT}, )*{_COUNT}|no tests ran) in \d+\.\d+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$", re.M
 )
-_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$", re.M)
-_JEST = re.compile(rf"^ *Tests:? +((?:{_COUNT}(?:, | \| ))*{_COUNT})(?: \(\d+\))?$", re.M)  # and vitest
-_MOCHA = re.compile(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|failing)\n)*)", re.M)
-_NODE = re.compile(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
-_NODE_FILE = re.compile(r"^(?:ok \d+ -|✔) (.{1,1000}\.[cm]?[jt]s)(?: \([\d.]+ms\))?$", re.M)
-_CARGO = re.compile(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
-_GO = re.compile(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
-_MAVEN = re.compile(
+_UNITTEST = lazy_re(r"^Ran (\d{1,9}) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$", re.M)
+_JEST = lazy_re(rf"^ *Tests:? +((?:{_COUNT}(?:, | \| ))*{_COUNT})(?: \(\d+\))?$", re.M)  # and vitest
+_MOCHA = lazy_re(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|failing)\n)*)", re.M)
+_NODE = lazy_re(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
+_NODE_FILE = lazy_re(r"^(?:ok \d+ -|✔) (.{1,1000}\.[cm]?[jt]s)(?: \([\d.]+ms\))?$", re.M)
+_CARGO = lazy_re(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
+_GO = lazy_re(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
+_MAVEN = lazy_re(
     r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes: \d+)?$", re.M
 )
-_CTEST = re.compile(r"^\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})$", re.M)
-_CTEST_NOT_RUN = re.compile(r"^\t *\d+ - .* \((Skipped|Disabled)\)", re.M)
-_NONE_FOUND = re.compile(
+_CTEST = lazy_re(r"^\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})$", re.M)
+_CTEST_NOT_RUN = lazy_re(r"^\t *\d+ - .* \((Skipped|Disabled)\)", re.M)
+_NONE_FOUND = lazy_re(
     r"^No tests? (?:files |were )?found\b|^\[INFO\] (?:Tests are skipped|No tests to run)|^ +Tests +no tests$", re.M
 )
-_GO_PACKAGE = re.compile(r"^(?:ok  |\?   |FAIL)\t.*", re.M)
+_GO_PACKAGE = lazy_re(r"^(?:ok  |\?   |FAIL)\t.*", re.M)
 _NEARLY_ALL_KEPT = 1_000_000  # bytes; of a longer output the middle is gone, where some runners have counts too
 _MEANINGS = {
     **dict.fromkeys(("passed", "xpassed", "passing", "pass"), "passed"),

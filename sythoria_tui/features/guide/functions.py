@@ -5,13 +5,15 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_KEYWORD_HEAD = re.compile(r"\s*(?:[\w()]+ )*?(?:def|fn|func|fun|function) (?:\([^()]*\) )?(\w+)\s*(?:[(<\[]|$)")
-_TYPED_HEAD = re.compile(r"\s*(?:[\w<>\[\],:*&]+ )*[*&]*(\w+)\([^;]*\)[^;(){}]*\{\s*$")
+from sythoria_tui.domain.patterns import lazy_re
+
+_KEYWORD_HEAD = lazy_re(r"\s*(?:[\w()]+ )*?(?:def|fn|func|fun|function) (?:\([^()]*\) )?(\w+)\s*(?:[(<\[]|$)")
+_TYPED_HEAD = lazy_re(r"\s*(?:[\w<>\[\],:*&]+ )*[*&]*(\w+)\([^;]*\)[^;(){}]*\{\s*$")
 _CONTROL = {"if", "for", "while", "switch", "catch", "function"}
-_GOES_ON = re.compile(r"\s*(?:[{})\]]|end\b)")
-_IMPORT = re.compile(r"(?:import|from \S+ import) [\w.*, ]+")
-_ELISION = re.compile(r"\s*(?:(?:#|//|/\*)\s*(?:\.\.\.|…|\(?(?:the )?rest of)|\.\.\.\s*$)", re.IGNORECASE)
-_DOCSTRING = re.compile(r'''(?:[^\n]*[^:\n]\n)*?[^\n]*:\n( +(?P<quotes>"""|\'\'\')(?s:.*?)(?P=quotes)\n)?''')
+_GOES_ON = lazy_re(r"\s*(?:[{})\]]|end\b)")
+_IMPORT = lazy_re(r"(?:import|from \S+ import) [\w.*, ]+")
+_ELISION = lazy_re(r"\s*(?:(?:#|//|/\*)\s*(?:\.\.\.|…|\(?(?:the )?rest of)|\.\.\.\s*$)", re.IGNORECASE)
+_DOCSTRING = lazy_re(r'''(?:[^\n]*[^:\n]\n)*?[^\n]*:\n( +(?P<quotes>"""|\'\'\')(?s:.*?)(?P=quotes)\n)?''')
 _LONGEST_HEAD = 300
 
 

@@ -24,6 +24,7 @@ from sythoria_tui.context.budget import Budget
 from sythoria_tui.domain.entries import AssistantMessage, Dropped, NoteToModel, Preamble, ToolResult, UserMessage
 from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.model import ToolCall
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.records import new_id
 from sythoria_tui.domain.tools import Tool, ToolContext
 from sythoria_tui.features.goal.plugin import Goal
@@ -37,9 +38,9 @@ if TYPE_CHECKING:
 
 _TRIES_A_RUN, _MISSES_IN_A_ROW = 3, 3
 _MOST_FILES, _MOST_NAMES = 3, 100
-_FILE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]*\.[A-Za-z]\w*")
-_TEST = re.compile(r"(?:^|[/._-])(?:conf)?(?:test|spec)s?[/._-]", re.IGNORECASE)
-_CODE_BLOCK = re.compile(r"^```.*\n((?s:.*?))^```", re.MULTILINE)
+_FILE_NAME = lazy_re(r"(?<![\w./\\-])[\w./\\-]*\.[A-Za-z]\w*")
+_TEST = lazy_re(r"(?:^|[/._-])(?:conf)?(?:test|spec)s?[/._-]", re.IGNORECASE)
+_CODE_BLOCK = lazy_re(r"^```.*\n((?s:.*?))^```", re.MULTILINE)
 # Some prose, one code block, and the end. A line that starts as code does must be in the block.
 _GRAMMAR = r"""root ::= prose{1,14} "```" [a-z+#]{0,12} "\n" code{1,LINES} "```"
 prose ::= ([^\n\t <{`a-z] | " "{1,4} "- " | "`" [^`\n]) [^\n]* "\n" "\n"?

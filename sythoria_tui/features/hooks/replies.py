@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.agent.call import Call
 from sythoria_tui.config.hooks import STOPPING, Hook
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.domain.tools import Arguments, ToolOutput
 from sythoria_tui.tools.filters import Answer
@@ -18,9 +19,9 @@ _LONGEST_TEXT = 10_000
 _BLOCKING_CODE = 2
 _OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
 _DID_NOT_RUN = 126  # and above, from the shell
-_DECISION = re.compile(r'"(?:decision|permissionDecision)"\s*:')
-_REPLACES = re.compile(r'"updated(?:MCP)?ToolOutput"\s*:')
-_NO_SCRIPT = re.compile(r"can't open file .*No such file|^\S*sh: \d+: cannot open ")  # Python and dash exit with 2
+_DECISION = lazy_re(r'"(?:decision|permissionDecision)"\s*:')
+_REPLACES = lazy_re(r'"updated(?:MCP)?ToolOutput"\s*:')
+_NO_SCRIPT = lazy_re(r"can't open file .*No such file|^\S*sh: \d+: cannot open ")  # Python and dash exit with 2
 _TEXT_KEYS = ("file", "content", "text", "result", "output")
 _NO_REASON = "No reason was given."
 _WITHHELD = "[The call ran, but a hook withheld its result.]"

@@ -15,11 +15,12 @@ from sythoria_tui.config.json_files import as_list
 from sythoria_tui.config.permissions import Attempt, Rule
 from sythoria_tui.config.skills import meant_by
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.tools import Arguments
 from sythoria_tui.features.folders.plugin import in_project
 from sythoria_tui.workspace.files.paths import as_named, followed
 
-_NAMES_FILES = re.compile("path|file|dir|folder|source|destination", re.IGNORECASE)
+_NAMES_FILES = lazy_re("path|file|dir|folder|source|destination", re.IGNORECASE)
 
 
 class Rules(Plugin):

@@ -1,6 +1,5 @@
 """Skills and commands in a conversation: calling them up, and keeping those in use."""
 
-import re
 import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from sythoria_tui.config.templates import inline_commands, takes_arguments
 from sythoria_tui.context.shorten import ends
 from sythoria_tui.domain.entries import Afresh, Entry, NoteToModel, ToolResult, UserMessage
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
@@ -25,10 +25,8 @@ from sythoria_tui.tools.ranking import ranked
 _NAME = "skill"
 _CALLED_UP = "[The user's message calls up this. Do as it says.]\n"
 _FOUND_AT_ONCE = 8
-_PLAIN_WORDS = re.compile(r"""(?:["']?[\w#](?:[\w#:,@-]|[./](?=\w))*+["']?(?:\s+|\Z))*+""")  # no option or other folder
-_RUNS_ITS_ARGUMENTS = re.compile(
-    r"""(?:^|[;&|(\n])\s*["']?\$(?!\{?CLAUDE_)|\b(?:eval|xargs|exec|env)\b|\s-[a-z]*[ce]\s"""
-)
+_PLAIN_WORDS = lazy_re(r"""(?:["']?[\w#](?:[\w#:,@-]|[./](?=\w))*+["']?(?:\s+|\Z))*+""")  # no option or other folder
+_RUNS_ITS_ARGUMENTS = lazy_re(r"""(?:^|[;&|(\n])\s*["']?\$(?!\{?CLAUDE_)|\b(?:eval|xargs|exec|env)\b|\s-[a-z]*[ce]\s""")
 _MOST_KEPT = 5  # through a compaction: the latest
 _LONGEST_KEPT = 20_000  # characters
 

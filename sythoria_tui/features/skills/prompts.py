@@ -1,7 +1,6 @@
 """A skill or command as the model gets it: with its arguments, its inline shell's output and the files it names."""
 
 import asyncio
-import re
 from pathlib import Path
 
 from sythoria_tui.agent.agent import Agent
@@ -9,6 +8,7 @@ from sythoria_tui.config.skills import Skill
 from sythoria_tui.config.templates import Values, filled, for_shell, inline_commands, with_named_files
 from sythoria_tui.context.prompt import framed
 from sythoria_tui.context.shorten import ends
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import printable
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.trust.plugin import tell_once
@@ -16,7 +16,7 @@ from sythoria_tui.tools.filters import in_shell, run_filter
 from sythoria_tui.tools.running import command_environment
 from sythoria_tui.workspace.setup.instructions import imported_by
 
-FRAME = re.compile(r'<(?P<kind>skill|command) name="(?P<name>[^"]+)"')
+FRAME = lazy_re(r'<(?P<kind>skill|command) name="(?P<name>[^"]+)"')
 _LONGEST_OUTPUT = 30_000  # characters
 
 

@@ -1,7 +1,6 @@
 """Giving a new worktree the project's ignored files: beneath it where mounts can be had, and by copy where asked."""
 
 import os
-import re
 import shutil
 import stat
 import unicodedata
@@ -9,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.progress import Progress
 from sythoria_tui.features.worktrees.record import Record, note_stamps, root
 from sythoria_tui.sandbox.view import Mounting
@@ -19,12 +19,12 @@ from sythoria_tui.workspace.git.runner import Git
 from sythoria_tui.workspace.merging.jobs import WorkspaceError
 from sythoria_tui.workspace.merging.versions import parents
 
-THROWAWAY = re.compile(
+THROWAWAY = lazy_re(
     r"(?:^|/)(?:\.sythoria|__pycache__|\.\w+[-_]cache|\.\w+cache|\.DS_Store)(?:/|$)|\.(?:sw[op]|tsbuildinfo)$"
 )
 # A mount point cannot be removed or replaced, and build scripts do just that to these. So they are copied.
 # So is .claude, since hooks run without the mounts and may have their scripts there.
-_OUTPUT = re.compile(r"\.claude|dist|build|out|lib|esm|cjs|coverage|htmlcov|_?site|.*\.egg-info")
+_OUTPUT = lazy_re(r"\.claude|dist|build|out|lib|esm|cjs|coverage|htmlcov|_?site|.*\.egg-info")
 _LARGEST_OUTPUT, _LARGEST_SMALL_FILE, _MOST_COPIED, _MOST_IN_OUTPUT = 32 << 20, 128 << 10, 128 << 20, 1000
 _MOST_MOUNTS = 100
 _MOST_LACKING = 12

@@ -5,6 +5,7 @@ import re
 import stat
 from pathlib import Path
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.features.worktrees import pending, repository, snapshot
 from sythoria_tui.features.worktrees.record import Record, save
 from sythoria_tui.workspace.files.threads import current_stop
@@ -17,7 +18,7 @@ from sythoria_tui.workspace.merging.transaction import Transaction
 from sythoria_tui.workspace.merging.versions import Version, fingerprint, look_for_file, parents
 
 SET_ASIDE = ".conflict"  # the ending of a file that holds the worktree's side of a conflict without lines
-_BYTECODE = re.compile(r"(?:^|/)__pycache__/")  # where git does not ignore it, every test run would conflict
+_BYTECODE = lazy_re(r"(?:^|/)__pycache__/")  # where git does not ignore it, every test run would conflict
 _LARGEST_MARKED = 64 << 20
 
 

@@ -1,18 +1,18 @@
 """Which safetensors repositories can be converted, and how. It is settled before their weights are downloaded."""
 
 import json
-import re
 from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
 
 from sythoria_tui.domain.errors import ProviderError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.local.names import HubName
 
 TEMPLATE = "chat_template.jinja"
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-_SHARD = re.compile(r"model-\d{5}-of-(\d{5})\.safetensors")
+_SHARD = lazy_re(r"model-\d{5}-of-(\d{5})\.safetensors")
 
 
 class Family(Struct, frozen=True):

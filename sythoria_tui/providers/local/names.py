@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 
 from sythoria_tui.domain.errors import ProviderError
+from sythoria_tui.domain.patterns import lazy_re
 
-_HUB_NAME = re.compile(
+_HUB_NAME = lazy_re(
     r"(?:(?:https://)?(?:hf|huggingface)\.co/)?(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})/?(?::(?P<quant>[\w.-]{1,99}))?",
     re.ASCII,
 )
-_SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
-_NOT_A_MODEL = re.compile(r"mmproj|imatrix\.gguf$|(^|/)(mtp-|imatrix)", re.IGNORECASE)
+_SHARD = lazy_re(r"-\d{5}-of-(\d{5})\.gguf$")
+_NOT_A_MODEL = lazy_re(r"mmproj|imatrix\.gguf$|(^|/)(mtp-|imatrix)", re.IGNORECASE)
 _USUAL_QUANTS = ("Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q8_0")
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import signal
 import subprocess
 import sys
@@ -10,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.providers.local import child
 
-_LOGGED_ERROR = re.compile(r"^[\d.]+ E (?:\w+: )?(.+)")
+_LOGGED_ERROR = lazy_re(r"^[\d.]+ E (?:\w+: )?(.+)")
 
 
 class Child:

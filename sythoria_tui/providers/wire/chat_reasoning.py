@@ -1,15 +1,15 @@
 """Reasoning in the dialects of Chat Completions: how it is asked for, and OpenRouter's signed form of it."""
 
-import re
 from collections.abc import Set
 
 from sythoria_tui.domain.model import Request
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.providers.presets import Quirk
 from sythoria_tui.providers.wire.base import Json
 
 _TEXT = "reasoning.text"
-_SIGNS_ITS_REASONING = re.compile("claude|gemini")
-_GROQ_RAW_REASONING = re.compile("qwen3|qwq|deepseek-r1|minimax")  # other models refuse reasoning_format
+_SIGNS_ITS_REASONING = lazy_re("claude|gemini")
+_GROQ_RAW_REASONING = lazy_re("qwen3|qwq|deepseek-r1|minimax")  # other models refuse reasoning_format
 _GEMINI_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 8192}  # before Gemini 3, which has levels
 _GEMINI_LARGEST_BUDGET = 24_576
 

@@ -12,12 +12,13 @@ import h11
 
 from sythoria_tui.domain.confinement import Loopback
 from sythoria_tui.domain.hosts import Host, Reach, is_forbidden, is_literal, is_loopback, is_public, parse_host
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.sandbox.gateway.ports import local_addresses
 from sythoria_tui.sandbox.gateway.sockets import connect, join, pour, resolve, until
 from sythoria_tui.sandbox.gateway.upstream import Upstream, cause_of, next_event, upstream_for
 
-_URL = re.compile(rb"http://([^/?#]*)([^#]*).*", re.IGNORECASE)
+_URL = lazy_re(rb"http://([^/?#]*)([^#]*).*", re.IGNORECASE)
 _OF_ONE_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade", b"te"}
 _Headers = list[tuple[bytes, bytes]]
 

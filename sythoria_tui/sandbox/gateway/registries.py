@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from sythoria_tui.domain.errors import SythoriaError, UsageError
 from sythoria_tui.domain.hosts import Host, parse_rule
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.sandbox.system import outside
 from sythoria_tui.workspace.files.text import decode
 from sythoria_tui.workspace.files.whole import read_limited
@@ -24,14 +25,14 @@ _REGISTRIES = """
     plugins-artifacts.gradle.org api.nuget.org repo.packagist.org repo.hex.pm pub.dev
 """
 COMMON_REGISTRIES = [Host(name, port) for name in _REGISTRIES.split() for port in (443, 80)]
-_MIRROR_VARIABLE = re.compile(
+_MIRROR_VARIABLE = lazy_re(
     r"(?:PIP|UV)_(?:(?:EXTRA_)?INDEX_URL|FIND_LINKS)|UV_(?:DEFAULT_)?INDEX|(?i:npm_config_(?:@.+:)?registry)"
     r"|CARGO_REGISTRIES_\w+_INDEX|GOPROXY"
 )
 _MIRROR_KEYS = {"index-url", "extra-index-url", "find-links", "index", "url", "registry"}
-_NPM_SETTING = re.compile(r"^[ \t]*((?:@[\w.-]+:)?registry|cafile)[ \t]*=[ \t]*[\"']?([^\s\"']+)", re.MULTILINE)
-_GIT_PROXY = re.compile(r"^[ \t]*proxy[ \t]*=", re.MULTILINE | re.IGNORECASE)
-_URL = re.compile(r"https?://[^\s,|\"']+", re.IGNORECASE)
+_NPM_SETTING = lazy_re(r"^[ \t]*((?:@[\w.-]+:)?registry|cafile)[ \t]*=[ \t]*[\"']?([^\s\"']+)", re.MULTILINE)
+_GIT_PROXY = lazy_re(r"^[ \t]*proxy[ \t]*=", re.MULTILINE | re.IGNORECASE)
+_URL = lazy_re(r"https?://[^\s,|\"']+", re.IGNORECASE)
 _PROXY_VARIABLES = """
     HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy
     PIP_PROXY npm_config_proxy npm_config_https_proxy YARN_HTTP_PROXY YARN_HTTPS_PROXY CARGO_HTTP_PROXY

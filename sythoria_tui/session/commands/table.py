@@ -1,12 +1,12 @@
 """Every command, and the way from typed text to one. Help, completion and the palette read this table too."""
 
 import os
-import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from sythoria_tui.config.skills import called_by, meant_by
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.domain.views import CommandHelp
 from sythoria_tui.features import gathered
@@ -15,7 +15,7 @@ from sythoria_tui.features.trust.plugin import tell_once
 from sythoria_tui.session.commands import consent, context, conversation, editing, model, plan, users
 from sythoria_tui.session.core import Session
 
-_COMMAND = re.compile(r"([:/])([A-Za-z][\w-]{0,40})(?:\s+|\Z)")
+_COMMAND = lazy_re(r"([:/])([A-Za-z][\w-]{0,40})(?:\s+|\Z)")
 _ELSEWHERE = {"exit": "quit", "q": "quit", "clear": "new", "cost": "usage"}  # what other tools call them
 _MISTYPED = 0.7  # how like a command a word after / must be, as it may also begin a message
 _ALONE = {"task": "list", "team": "list", "worktree": "status"}

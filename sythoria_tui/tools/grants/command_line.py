@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from sythoria_tui.domain.patterns import lazy_re
+
 _LONGEST_LINE = 4096  # on garbled text the parser's time grows fast
 _BASH = Language(tree_sitter_bash.language())
 _GROUPS = frozenset({"program", "list", "pipeline", "redirected_statement", "command"})
@@ -16,10 +18,10 @@ _WORDS = frozenset({"command_name", "word", "number", "string", "raw_string", "c
 _JOINS = frozenset({"&&", "||", ";", "|"})
 _QUOTED = r"""'[^']*+'|"(?:[^"$`\\]|\$(?=")|\\[^$`\n])*+"|\\[^\n]"""
 # The grammar is not bash's own, so a word must also be one that both read alike: nothing in it is substituted.
-_LITERAL = re.compile(rf"(?:[\w@%+=:,./*?~^\[\]-]|\{{\w*+\}}|{_QUOTED})++")
-_BETWEEN_WORDS = re.compile(rb"[ \t](?:[ \t]|\\\n)*+")
-_TO_NO_FILE = re.compile(rb"[12]?>&[12]|[12&]?> ?/dev/null|< ?/dev/null")
-_FOR_CMD_EXE = re.compile(r'[\w \t@+=:,./*?"-]++')  # it acts on much else, in quotes too
+_LITERAL = lazy_re(rf"(?:[\w@%+=:,./*?~^\[\]-]|\{{\w*+\}}|{_QUOTED})++")
+_BETWEEN_WORDS = lazy_re(rb"[ \t](?:[ \t]|\\\n)*+")
+_TO_NO_FILE = lazy_re(rb"[12]?>&[12]|[12&]?> ?/dev/null|< ?/dev/null")
+_FOR_CMD_EXE = lazy_re(r'[\w \t@+=:,./*?"-]++')  # it acts on much else, in quotes too
 
 
 @dataclass

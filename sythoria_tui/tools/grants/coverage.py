@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.tools.grants import programs
 from sythoria_tui.tools.grants.command_line import Part, parts_of
 from sythoria_tui.tools.grants.options import is_risky
 
 _MOST_PARTS, _MOST_OFFERED, _MOST_PLACES = 40, 4, 64
-_PLAIN_WORD = re.compile(r"[\w./@-][\w@+:./-]*|--[\w-]+=[\w@+:./,-]*")
+_PLAIN_WORD = lazy_re(r"[\w./@-][\w@+:./-]*|--[\w-]+=[\w@+:./,-]*")
 _COUNTED = r"(?:-[qv]|-\d+|-[nc]\0?[+-]?\d+[a-zA-Z]?|--(?:lines|bytes)[=\0][+-]?\d+)\0"
 _GREP_OPTION = (
     r"(?:-[EFGPivwxcoqsnhHab]*(?:[EFGPivwxcoqsnhHab]|[ABCm]\0?\d+)|-\d+|--colou?r(?:=\w+)?|--line-buffered"

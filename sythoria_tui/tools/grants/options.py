@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.tools.grants.programs import INERT, SHELL_BUILTINS, SHELLS, name_of, names, pair_of
 
 
@@ -21,8 +22,8 @@ _TELLING_WORDS = names(
     dump export dest destination delete purge"""
 )
 _TELLING_NAMES = "in-place kubeconfig log-file report-file cache-dir target-dir upload-pack receive-pack"
-_ONLY_A_STYLE = re.compile(r"no-.*|.*-(?:format|mode|style|on-failure|dry-run)")
-_OUTPUT_LETTER = re.compile(r"-[a-zA-Z]{0,2}o$|-o")
+_ONLY_A_STYLE = lazy_re(r"no-.*|.*-(?:format|mode|style|on-failure|dry-run)")
+_OUTPUT_LETTER = lazy_re(r"-[a-zA-Z]{0,2}o$|-o")
 _COMPILER = _Risky(
     "", "specs emit codegen", r"@|-(?:B|aux-info|M[FDM]|W[alp],|X|f(?:plugin|use-ld|dump|profile)|C ?link|d$|J|proc)"
 )
@@ -109,7 +110,7 @@ _BY_PROGRAM = {
 }
 _SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[\n]*/)"
 _SED_STEP = rf"(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?(?:[pdq=]|s/[^/\\\[\n]*/[^/\\\n]*/[gip]*)"
-_SED_SCRIPT = re.compile(rf"{_SED_STEP}(?:; ?{_SED_STEP})*")
+_SED_SCRIPT = lazy_re(rf"{_SED_STEP}(?:; ?{_SED_STEP})*")
 
 
 def _sed_only_prints(arguments: Sequence[str]) -> bool:

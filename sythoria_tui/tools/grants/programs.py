@@ -4,6 +4,8 @@ import os
 import re
 from itertools import takewhile
 
+from sythoria_tui.domain.patterns import lazy_re
+
 
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -42,17 +44,17 @@ _WITH_SUBCOMMANDS = TASK_RUNNERS | names(
     """git gh hg svn npm pnpm yarn bun deno cargo rustup go pip pipx uv poetry pdm hatch pipenv conda bundle gem docker
     podman kubectl helm dotnet terraform aws gcloud az apt apt-get brew systemctl composer swift mix ruff"""
 )
-_GROUP = re.compile(  # a subcommand that has subcommands, or scripts, of its own
+_GROUP = lazy_re(  # a subcommand that has subcommands, or scripts, of its own
     r"(?:npm|pnpm|yarn|bun|deno|go) (?:run|run-script|task|mod|cache|config|audit|version)"
     r"|(?:gh|aws|gcloud|az) .*"
     r"|uv (?:pip|cache|python)|pip (?:cache|config)|git (?:stash|remote|worktree|reflog|notes|lfs)"
     r"|(?:docker|podman) (?:image|container|volume|network|system)|(?:conda|poetry|hatch) env|terraform state"
 )
-_LAUNCHER = re.compile(
+_LAUNCHER = lazy_re(
     r"(?:uv|poetry|pdm|hatch|pipenv|pipx|conda) run|(?:npm|pnpm|yarn|bun|bundle) (?:exec|dlx|x)|timeout \d+[smh]?"
     r"|npx|bunx|uvx|time"
 )
-_OPEN_SUBCOMMAND = re.compile(r"(?:docker|podman|kubectl) (?:run|exec|compose)|deno eval|uv tool|rustup run|gh api")
+_OPEN_SUBCOMMAND = lazy_re(r"(?:docker|podman|kubectl) (?:run|exec|compose)|deno eval|uv tool|rustup run|gh api")
 # Any other may be an alias, or one that runs what it is given, as do config, bisect, rebase and submodule.
 _KNOWN_TO_GIT = names(
     """status diff log show blame grep shortlog describe rev-parse rev-list ls-files ls-tree ls-remote cat-file show-ref
@@ -72,9 +74,9 @@ DESTRUCTIVE_VERBS = names(
     """rm rmi del delete remove drop clear clean prune purge destroy reset flush wipe erase uninstall expire kill down
     downgrade rollback undo terminate"""
 )
-_PYTHON_SWITCHES = re.compile(r"-[BEIOSbsu]+")
-_VERSION = re.compile(r"[\d.]*(?:\.exe)?$")
-_SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]*")
+_PYTHON_SWITCHES = lazy_re(r"-[BEIOSbsu]+")
+_VERSION = lazy_re(r"[\d.]*(?:\.exe)?$")
+_SUBCOMMAND = lazy_re(r"[a-z][a-z\d:_-]*")
 
 
 def name_of(word: str) -> str:

@@ -7,12 +7,14 @@ from collections.abc import AsyncIterator
 
 import httpx2
 
+from sythoria_tui.domain.patterns import lazy_re
+
 LARGEST_MESSAGE = 32 << 20
 _ENDS = 2000
 _ID, _VERSION = rb'"id"\s*:\s*(\d+|"[\w-]*")', rb'"jsonrpc"\s*:\s*"2\.0"'
-_ID_FIRST = re.compile(rb'\s*\{\s*(?:%b\s*,\s*)?%b\s*,\s*(?:%b\s*,\s*)?"(?:result|error)"' % (_VERSION, _ID, _VERSION))
-_ID_LAST = re.compile(rb"%b\s*(?:,\s*%b\s*)?\}\s*\Z" % (_ID, _VERSION))
-_IS_ANSWER = re.compile(rb'\s*\{\s*(?:%b\s*,\s*)?"(?:result|error)"' % _VERSION)
+_ID_FIRST = lazy_re(rb'\s*\{\s*(?:%b\s*,\s*)?%b\s*,\s*(?:%b\s*,\s*)?"(?:result|error)"' % (_VERSION, _ID, _VERSION))
+_ID_LAST = lazy_re(rb"%b\s*(?:,\s*%b\s*)?\}\s*\Z" % (_ID, _VERSION))
+_IS_ANSWER = lazy_re(rb'\s*\{\s*(?:%b\s*,\s*)?"(?:result|error)"' % _VERSION)
 _TOO_LARGE = f"its answer was over {LARGEST_MESSAGE >> 20} MiB, and was dropped. The tool did run; ask it for less"
 
 

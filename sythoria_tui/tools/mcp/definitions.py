@@ -1,17 +1,18 @@
 """A server's tool definitions, in a form that every provider accepts."""
 
 import hashlib
-import re
 from typing import Any
 
 from msgspec import Struct
+
+from sythoria_tui.domain.patterns import lazy_re
 
 SEPARATOR = "__"
 _LONGEST_NAME = 64
 _LONGEST_SERVER = 24
 _LONGEST_DESCRIPTION = 2000
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9-]+")
-_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+_NOT_IN_A_NAME = lazy_re(r"[^A-Za-z0-9-]+")
+_PLAIN_NAME = lazy_re(r"[A-Za-z][A-Za-z0-9_-]*")
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _REFUSED_AT_THE_TOP = (*_COMBINATORS, "enum", "not", "$schema")
 _HOLD_VALUES = ("const", "default", "enum", "examples")

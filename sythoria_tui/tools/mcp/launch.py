@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.config.mcp_json import expand, variables_in
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.settings import McpServer
 from sythoria_tui.domain.text import one_line, redacted
 from sythoria_tui.sandbox.processes import guarded
@@ -25,7 +26,7 @@ _NETWORK = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "UV_NATIVE_TLS"),
     *("NODE_EXTRA_CA_CERTS", "NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA"),
 )
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = lazy_re("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _TAIL_BYTES = 8192
 _TAIL_LINES = 8
 _DRAIN_SECONDS = 0.2

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.domain.tools import ToolContext, ToolOutput
 from sythoria_tui.tools.filters import KEPT_BYTES, run_filter
@@ -15,8 +16,8 @@ from sythoria_tui.tools.web.download import SECONDS, Page
 from sythoria_tui.workspace.files.images import caption, prepare_image
 
 _CONVERTER = Path(__file__).with_name("to_markdown.py")
-_TEXT = re.compile(r"text/.*|.*[/+](?:json|xml|yaml|toml|javascript|x-sh|x-yaml|x-ndjson|octet-stream)|")
-_HTML = re.compile(rb"\W*<(?:!doctype html|html)", re.IGNORECASE)
+_TEXT = lazy_re(r"text/.*|.*[/+](?:json|xml|yaml|toml|javascript|x-sh|x-yaml|x-ndjson|octet-stream)|")
+_HTML = lazy_re(rb"\W*<(?:!doctype html|html)", re.IGNORECASE)
 _MOST_TAGS = 50_000  # converting takes time for each
 _LONGEST_ERROR_PAGE = 1000
 

@@ -8,15 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from textual.strip import Strip
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import visible_controls
 from sythoria_tui.ui.chat.highlight import highlighted, language_of
 from sythoria_tui.ui.chat.lines import PIECE, Line, Spans, marked, pieces, split_lines, wrap
 from sythoria_tui.ui.chat.palette import Palette
 
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
-_NAMES_A_FILE = re.compile(r'(?:diff --git .* "?b/|(?:\+\+\+|---) (?!/dev/null)"?(?:[ab]/)?)(.*?)"?\t?$')
+_HUNK = lazy_re(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_NAMES_A_FILE = lazy_re(r'(?:diff --git .* "?b/|(?:\+\+\+|---) (?!/dev/null)"?(?:[ab]/)?)(.*?)"?\t?$')
 _FOR_GIT = ("index ", "--- ", "+++ ", "diff --git ", "new file mode", "deleted file mode", "similarity ", "rename to ")
-_WORD = re.compile(r"\w+|\s+|.")
+_WORD = lazy_re(r"\w+|\s+|.")
 _FILLS = {"+": "added", "-": "removed"}
 _STRETCH_LINES = 60
 _LONGEST_COMPARED = 400  # characters; comparing words takes quadratic time

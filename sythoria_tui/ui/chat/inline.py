@@ -1,16 +1,16 @@
 """Emphasis, code and links inside a paragraph."""
 
-import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import visible_controls
 from sythoria_tui.ui.chat.lines import Span, Spans
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_MARKUP = re.compile(r"[*`\\]|\b_|~~|\]\(|<\w+:|&#?\w+;")
+_MARKUP = lazy_re(r"[*`\\]|\b_|~~|\]\(|<\w+:|&#?\w+;")
 _LOOKS = {"strong": "strong", "em": "emphasis", "s": "struck", "a": "link"}
 
 

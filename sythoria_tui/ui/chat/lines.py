@@ -1,6 +1,5 @@
 """Styled lines, and wrapping them into rows of terminal cells."""
 
-import re
 import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -12,13 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rich.cells import cell_len, split_graphemes
 
+from sythoria_tui.domain.patterns import lazy_re
+
 Span = tuple[str, str]  # text, and the palette's names for its look, joined by spaces
 Spans = tuple[Span, ...]
 
 PIECE = 2000  # characters; text is laid out in pieces, so a frame costs the same however long a message is
 INDENT: Spans = (("  ", ""),)
 _NARROWEST = 2  # room for one wide character
-_FLAG_LETTERS = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
+_FLAG_LETTERS = lazy_re("[\U0001f1e6-\U0001f1ff]{2}")
 _NEVER_FIRST = frozenset("、。，．：；！？）」』】》ー")
 
 

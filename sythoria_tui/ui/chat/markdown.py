@@ -3,24 +3,24 @@
 It differs from CommonMark where a chat should: line breaks are kept, lists keep their own numbers, and HTML is text.
 """
 
-import re
 from copy import copy
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line, printable
 from sythoria_tui.ui.chat.lines import INDENT, PIECE, Part, Span, Spans, page, piece_end
 from sythoria_tui.ui.chat.parts import GAP, Code, CodeLabel, Plain, Prose, Rule
 from sythoria_tui.ui.chat.table import Table, is_delimiter, split_row
 
-_QUOTE = re.compile(r" {0,3}> ?")
-_ITEM = re.compile(r" {0,3}([-*+]|\d{1,9}[.)])(?: {1,4}(?! )| |$)(\[[ xX]\] |)")
-_FENCE = re.compile(r"( *)(`{3,}+(?!.*`)|~{3,}) *([^\s{:,]{0,40})")
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
-_RULE = re.compile(r" {0,3}([-*_])(?: *+\1){2,}+ *$")
-_UNDERLINE = re.compile(r" {0,3}(?:==+|---+) *$")
-_UNDECIDED = re.compile(r"[-=`~#*|:>_+\s]*")
+_QUOTE = lazy_re(r" {0,3}> ?")
+_ITEM = lazy_re(r" {0,3}([-*+]|\d{1,9}[.)])(?: {1,4}(?! )| |$)(\[[ xX]\] |)")
+_FENCE = lazy_re(r"( *)(`{3,}+(?!.*`)|~{3,}) *([^\s{:,]{0,40})")
+_HEADING = lazy_re(r" {0,3}(#{1,6}) +(?=\S)")
+_RULE = lazy_re(r" {0,3}([-*_])(?: *+\1){2,}+ *$")
+_UNDERLINE = lazy_re(r" {0,3}(?:==+|---+) *$")
+_UNDECIDED = lazy_re(r"[-=`~#*|:>_+\s]*")
 
 _BAR: Span = ("▎ ", "faint")
 _BULLETS = "•◦▪"

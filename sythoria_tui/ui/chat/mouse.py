@@ -7,14 +7,15 @@ from textual import events
 from textual.geometry import Offset
 from textual.selection import Selection
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.ui.chat.canvas import Canvas
 from sythoria_tui.ui.chat.lines import Row, cells, graphemes
 from sythoria_tui.ui.chat.viewport import Place, Shown
 
 _WHEEL_ROWS = 3
 _FAR = 1 << 32  # beyond any part or offset
-_WORD = re.compile(r"[^\s,;()\[\]{}<>\"'`]+")
-_LINE = re.compile(".+")
+_WORD = lazy_re(r"[^\s,;()\[\]{}<>\"'`]+")
+_LINE = lazy_re(".+")
 
 
 class MouseCanvas(Canvas):

@@ -1,20 +1,20 @@
 """Markdown tables, fitted to the width."""
 
-import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from msgspec import Struct
 from rich.cells import cell_len
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.ui.chat.inline import inline
 from sythoria_tui.ui.chat.lines import Line, Span, Spans, cells, split_lines, wrap
 
 Cells = tuple[str, ...]
 
-_BAR = re.compile(r"(?<!\\)\|")
-_DASHES = re.compile(":?-+:?")
-_BREAK = re.compile(r"<br ?/?>")
+_BAR = lazy_re(r"(?<!\\)\|")
+_DASHES = lazy_re(":?-+:?")
+_BREAK = lazy_re(r"<br ?/?>")
 _DIVIDER: Span = (" │ ", "faint")
 _NARROWEST_WRAPPED = 8
 

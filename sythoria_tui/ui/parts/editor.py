@@ -12,11 +12,12 @@ from textual.content import Content
 from textual.strip import Strip
 from textual.widgets import TextArea
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import printable, visible_controls
 from sythoria_tui.ui.parts.keys import key
 
-_WORD_AHEAD = re.compile(r"[\W_]*[^\W_]*")
-_FIELD_AHEAD = re.compile(r"\s*\S*")
+_WORD_AHEAD = lazy_re(r"[\W_]*[^\W_]*")
+_FIELD_AHEAD = lazy_re(r"\s*\S*")
 _JOINER = "\u200d"
 _CHORDS = ("ctrl+", "alt+", "super+", "meta+")
 

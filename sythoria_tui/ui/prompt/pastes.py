@@ -1,11 +1,11 @@
 """Long pastes, each of which stands in the draft as a short marker."""
 
-import re
 from collections.abc import Iterator
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import counted
 
-_MARKER = re.compile(r"\[Paste \d+: [\d,]+ (?:lines|characters)\]")
+_MARKER = lazy_re(r"\[Paste \d+: [\d,]+ (?:lines|characters)\]")
 _MOST_LINES = 8
 _MOST_CHARACTERS = 1000
 

@@ -1,6 +1,5 @@
 """The draft."""
 
-import re
 import time
 
 from rich.text import Text
@@ -9,6 +8,7 @@ from textual.document._document import EditResult
 from textual.document._edit import Edit
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import printable
 from sythoria_tui.protocol.requests import Suggest
 from sythoria_tui.ui.host import Host
@@ -19,10 +19,10 @@ from sythoria_tui.ui.prompt.completions import Completions
 from sythoria_tui.ui.prompt.pastes import Pastes
 
 _LONGEST_UNFOLDED = 20_000  # characters; past this a TextArea makes each key slow
-_COMPLETABLE = re.compile(r"""\A[:/].{0,200}\Z|@(?:"[^"\n]{0,200}|\S{0,200})\Z""")
-_COMMAND = re.compile(r"\s*(?:!|[:/][A-Za-z-]+(?:\s|\Z))")
+_COMPLETABLE = lazy_re(r"""\A[:/].{0,200}\Z|@(?:"[^"\n]{0,200}|\S{0,200})\Z""")
+_COMMAND = lazy_re(r"\s*(?:!|[:/][A-Za-z-]+(?:\s|\Z))")
 _TWICE = 1.0  # seconds within which a second Esc rewinds
-_BARE_COMMAND = re.compile(r"[:/][a-z-]*")
+_BARE_COMMAND = lazy_re(r"[:/][a-z-]*")
 
 
 class _History:

@@ -7,6 +7,7 @@ from typing import cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.review import ChangedFile, Hunk
 from sythoria_tui.domain.text import counted, one_line, visible_controls
 from sythoria_tui.ui.chat.blocks import Block
@@ -14,7 +15,7 @@ from sythoria_tui.ui.chat.diff import Stretch, diff_parts, read_diff
 from sythoria_tui.ui.chat.lines import Line, Part, Spans, cells, clipped
 from sythoria_tui.ui.chat.parts import GAP, plain_parts
 
-_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
+_HEADER = lazy_re(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 _PIECE_LINES = 20
 _PIECE_CHARACTERS = 8000  # longer lines, such as a minified file's, are cut into parts and get no colours
 _ROOM_FOR_COUNTS = 28  # columns

@@ -1,12 +1,11 @@
 """The command palette: every command, and what the app's own keys do."""
 
-import re
-
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.protocol.requests import Commands
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.screens.picker import Choice, Picker
 
-_ALL_OPTIONAL = re.compile(r"(?:\[.*\])?")
+_ALL_OPTIONAL = lazy_re(r"(?:\[.*\])?")
 _ACTIONS = [
     Choice("pane('tasks')", "Go to the task list", "Ctrl+T"),
     Choice("pane('board')", "Go to the team board", "Ctrl+G"),

@@ -10,18 +10,20 @@ from textual import events
 from textual._xterm_parser import XTermParser
 from textual.message import Message
 
+from sythoria_tui.domain.patterns import lazy_re
+
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
-_OURS = re.compile(
+_OURS = lazy_re(
     r"\x1b\[200~"
     r"|\x1b\[(?:0|\d++(?=[^u]{0,12}?;\d+:\d+[:\d]*u))[:\d]*;[:\d]*;(?P<text>[:\d]+)u"  # kitty: an input method's text
     r"|\x1b(?P<alt>[\r\n\x7f\x08a-z])"
     r"|(?P<control>\x1b\[(?![M\[])[0-?]*+[ -/]*+[@-~])"
     r"|\x1b[\]P_][^\x07\x1b]*+(?:\x07|\x1b\\)"  # a late reply to another program's query
 )
-_XTERM_KEY = re.compile(r"\x1b\[27;(\d+);(\d+)~")  # how xterm and tmux report Shift+Enter
-_KITTY_EXTRAS = re.compile(r"\A(\x1b\[\d+):[:\d]*(?=.*u\Z)")  # what the key is on other layouts
+_XTERM_KEY = lazy_re(r"\x1b\[27;(\d+);(\d+)~")  # how xterm and tmux report Shift+Enter
+_KITTY_EXTRAS = lazy_re(r"\A(\x1b\[\d+):[:\d]*(?=.*u\Z)")  # what the key is on other layouts
 _LONGEST_PARSED = 32  # Textual types a longer sequence into the draft
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*)?\Z")
+_UNFINISHED = lazy_re(r"\x1b(?:\[[0-?]*[ -/]*)?\Z")
 _LONGEST_SEQUENCE = 1 << 20
 _NAMES = {"\r": "enter", "\n": "enter", "\x7f": "backspace", "\x08": "backspace"}
 

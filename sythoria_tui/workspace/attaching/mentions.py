@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.files.paths import LONGEST_PATH
 
 _CJK = "\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"  # written without spaces, so a mention may touch it
@@ -13,22 +14,22 @@ _CODE = r"""
       ^[ \t]{0,8} (?P<fence>`{3,80}+|~{3,80}+) (?![^\n`]*+`) (?s:.*?) (?:^[ \t]{0,8}(?P=fence)|\Z)
     | `[^`\n]*+`
 """
-_LINES = re.compile(r"[:\#]L?(\d{1,9})(?::\d{1,9})?(?:[-–]L?(\d{1,9})(?::\d{1,9})?)?")  # columns are passed over
-_MENTION = re.compile(
+_LINES = lazy_re(r"[:\#]L?(\d{1,9})(?::\d{1,9})?(?:[-–]L?(\d{1,9})(?::\d{1,9})?)?")  # columns are passed over
+_MENTION = lazy_re(
     rf"""{_CODE}
     | @ (?<![^\s(\[{{,;:{_WRAPPERS}{_CJK}]@)
       (?: ["“] (?P<quoted>[^"“”\n]++) ["”] (?P<place>{_LINES.pattern})? | (?P<bare>[^\s@"] (?:\\[ ]|(?![,;]@)\S)*+) )
     """,
     re.MULTILINE | re.VERBOSE,
 )
-IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|gif|webp|bmp|tiff?|avif|heic)(?![A-Za-z0-9_/-]|\.\w)", re.IGNORECASE)
-_IMAGE_END = re.compile(rf"{_CODE} | (?P<suffix>{IMAGE_SUFFIX.pattern})", re.MULTILINE | re.VERBOSE | re.IGNORECASE)
-_PATH_START = re.compile(rf"""(?<![^\s'"‘“(:{_CJK}])(?:file://|~/|\.{{0,2}}/(?!/)|[A-Za-z]:[\\/](?!/))""")
+IMAGE_SUFFIX = lazy_re(r"\.(?:png|jpe?g|gif|webp|bmp|tiff?|avif|heic)(?![A-Za-z0-9_/-]|\.\w)", re.IGNORECASE)
+_IMAGE_END = lazy_re(rf"{_CODE} | (?P<suffix>{IMAGE_SUFFIX.pattern})", re.MULTILINE | re.VERBOSE | re.IGNORECASE)
+_PATH_START = lazy_re(rf"""(?<![^\s'"‘“(:{_CJK}])(?:file://|~/|\.{{0,2}}/(?!/)|[A-Za-z]:[\\/](?!/))""")
 _LONGEST_PASTED, _STARTS_TRIED = 1024, 3
 _PUNCTUATION = ".,;:!?)]}>'\"`’”…。，、；：！？）」"
-_PLACE = re.compile(rf"(?:{_LINES.pattern}|['’]s)$")
-_UP_TO_CJK = re.compile(rf".*\.[A-Za-z0-9]{{1,8}}(?=[{_CJK}])")
-_EXTENSION = re.compile(
+_PLACE = lazy_re(rf"(?:{_LINES.pattern}|['’]s)$")
+_UP_TO_CJK = lazy_re(rf".*\.[A-Za-z0-9]{{1,8}}(?=[{_CJK}])")
+_EXTENSION = lazy_re(
     r"\.(?:[a-z][a-z0-9]{0,2}|json[cl]?|yaml|toml|html|java|lock|scss|conf|ipynb|swift|scala|dart|proto|jpeg|webp)$",
     re.IGNORECASE,
 )

@@ -1,16 +1,16 @@
 """Differences between two texts, by line."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import counted, encodable
 
 _CONTEXT = 3
 _MOST_PAIRS = 400_000_000  # aligning takes a bit for each pair of lines; beyond this the middle is one change
 _LONGEST_UNCHANGED = 500
 _MOST_REMOVED = 2000
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = lazy_re(r"[^\n]*\n|[^\n]+")
 
 
 class Change(NamedTuple):

@@ -1,6 +1,5 @@
 """Changing a file's text, and none of its other bytes."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.text import HIDDEN_KEY, STAND_IN
 from sythoria_tui.workspace.editing.diff import changes, lines_of
@@ -21,7 +21,7 @@ from sythoria_tui.workspace.files.whole import size_text
 
 LARGEST_EDITED = 16 << 20
 _MOST_MATCHES = 100_000
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_NOT_ASCII = lazy_re(r"[^\x00-\x7f]+")
 _FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 

@@ -10,13 +10,14 @@ from itertools import chain, islice
 from pathlib import Path, PurePath
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.editing.diff import Change, changes, lines_of
 from sythoria_tui.workspace.files.text import is_binary
 from sythoria_tui.workspace.files.walk import walk
 from sythoria_tui.workspace.files.whole import open_regular
 from sythoria_tui.workspace.git.runner import Git
 
-_ENDING = re.compile(r"\r?\n")
+_ENDING = lazy_re(r"\r?\n")
 _MOST_LISTED = 500
 _MOST_SAMPLED = 15
 _SAMPLE = 4096

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.editing.diff import changes
 from sythoria_tui.workspace.editing.indentation import Doubt, Reindenter, indent_of
 
 _TYPOGRAPHIC = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u00a0\u202f", "''\"\"--  ")
-_NUMBER = re.compile(r" *(\d{1,9})(\t|→|: ?| ?\| ?| |$)")
-_ESCAPE = re.compile(r'\\([nt"])')
+_NUMBER = lazy_re(r" *(\d{1,9})(\t|→|: ?| ?\| ?| |$)")
+_ESCAPE = lazy_re(r'\\([nt"])')
 _LONGEST_LINE = 2000
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.domain.text import HIDDEN_KEY, STAND_IN, encodable
 from sythoria_tui.workspace.editing.diff import changes
@@ -14,7 +15,7 @@ from sythoria_tui.workspace.files.text import with_lf
 from sythoria_tui.workspace.files.whole import digest
 
 EMPTY_NOTE = "[The file is empty.]"
-_NOTE = re.compile(
+_NOTE = lazy_re(
     r"\[… (?=[^\]\n]{0,40}(?:\d|cut))[^\n]{0,300}? …\]"
     r"|\[Lines? \d+(?:-\d+)? of \d+[.: ][^\]\n]{0,120}\]"
     r"|\[Not Unicode, so read as [^\]\n]{0,200}\]"
@@ -23,8 +24,8 @@ _NOTE = re.compile(
     f"|{re.escape(EMPTY_NOTE)}"
 )
 _HIDES = {HIDDEN_KEY: "a secret that is hidden from you", STAND_IN: "a byte that could not be read"}
-_ROW = re.compile(r"^ *(\d{1,9})\t(.*)", re.MULTILINE)
-_NUMBER = re.compile(r"^ *\d{1,9}(?:\t|$)", re.MULTILINE)
+_ROW = lazy_re(r"^ *(\d{1,9})\t(.*)", re.MULTILINE)
+_NUMBER = lazy_re(r"^ *\d{1,9}(?:\t|$)", re.MULTILINE)
 _TABLES = {"", ".tsv", ".tab", ".csv", ".txt", ".dat", ".data", ".log", ".out", ".conll", ".conllu", ".golden"}
 _IF_MEANT = "If the file should really hold that, use a shell command."
 

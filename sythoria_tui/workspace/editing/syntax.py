@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 from sythoria_tui.workspace.editing.diff import changes
 from sythoria_tui.workspace.signatures.languages import syntax_of
@@ -15,7 +15,7 @@ from sythoria_tui.workspace.signatures.languages import syntax_of
 _LONGEST_TEXT = 2 << 20
 _MOST_SECONDS = 5
 _BUILT_IN = {".py": "python", ".pyi": "python", ".pyw": "python", ".json": "json", ".toml": "toml"}
-_JSON_WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig[^/]*|\.eslintrc|\.?devcontainer|\.vscode/[^/]*)\.json$")
+_JSON_WITH_COMMENTS = lazy_re(r"(?:^|/)(?:[tj]sconfig[^/]*|\.eslintrc|\.?devcontainer|\.vscode/[^/]*)\.json$")
 _Errors = list[tuple[int, str]]
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from sythoria_tui.domain.errors import ToolError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.files.text import folded
 
 _LONGEST_GLOB = 1024
 _MOST_ALTERNATIVES = 128
-_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
-_WILDCARD = re.compile(r"[*?\[{]")
+_BRACES = lazy_re(r"\{([^{},]*,[^{}]*)\}")
+_WILDCARD = lazy_re(r"[*?\[{]")
 
 
 def split_glob(pattern: str) -> tuple[str, str]:

@@ -11,23 +11,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.files.text import decode, folded
 from sythoria_tui.workspace.files.whole import read_limited
 from sythoria_tui.workspace.git.repository import Repository
 
 _LARGEST_IGNORE_FILE = 1 << 20
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_re(
     r"\.env.*|id_(?:rsa|dsa|ecdsa|ed25519)(?:[-_][^.]*)?(?:\.(?:bak|old))?|.*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore)",
     re.IGNORECASE | re.DOTALL,
 )
-_SECRET_FILE = re.compile(  # a folder of such a name is more likely a package or a virtual environment
+_SECRET_FILE = lazy_re(  # a folder of such a name is more likely a package or a virtual environment
     r".+\.env(?:\.(?:local|prod|production|staging|dev|test|bak|old))?|.+\.tfstate(?:\.backup)?|[._]netrc"
     r"|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars|secrets|vault-token|credentials\.json|claude\.json)",
     re.IGNORECASE | re.DOTALL,
 )
 _TEMPLATE = r"(?:examples?|sample|template|te?mpl|tpl|dist|schema)"
-_ENV_TEMPLATE = re.compile(rf"\.env.*[-._]{_TEMPLATE}|(?:.*[-._])?{_TEMPLATE}\.env", re.IGNORECASE)
-_PRIVATE_KEY = re.compile(  # alone, or in a cloud account's JSON
+_ENV_TEMPLATE = lazy_re(rf"\.env.*[-._]{_TEMPLATE}|(?:.*[-._])?{_TEMPLATE}\.env", re.IGNORECASE)
+_PRIVATE_KEY = lazy_re(  # alone, or in a cloud account's JSON
     r'\s*+(?:(?:\{[^{}]{0,500}"private_key": *")?-----BEGIN [A-Z ]{0,20}PRIVATE KEY|PuTTY-User-Key-File)'
 )
 _GIT_FOLDS_CASE = sys.platform in ("darwin", "win32")

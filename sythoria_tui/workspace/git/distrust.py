@@ -5,11 +5,12 @@ rewrite a script or a settings file that they keep in the project, and put a `gi
 """
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_WORD = re.compile(r"""[^\s;|&<>()`'"=]+""")
+from sythoria_tui.domain.patterns import lazy_re
+
+_WORD = lazy_re(r"""[^\s;|&<>()`'"=]+""")
 # Each takes the code that it runs from the folder in which it starts.
 _RUNNERS = frozenset(
     {"bun", "bundle", "bunx", "cargo", "deno", "direnv", "go", "hatch", "just", "make", "npm", "npx", "pdm"}

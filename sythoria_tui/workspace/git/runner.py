@@ -1,7 +1,6 @@
 """Running git so that the user's hooks, identity and environment do not change the result."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import encodable, one_line
 from sythoria_tui.workspace.files.threads import current_stop
 from sythoria_tui.workspace.git.distrust import search_path, unsafe_filters
@@ -60,7 +60,7 @@ _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GI
 _FILTERING = frozenset(
     {"add", "checkout-index", "diff", "diff-files", "hash-object", "read-tree", "status", "update-index", "write-tree"}
 )
-_PROGRESS = re.compile(rb"[^\r\n]{0,40}% \((\d+)/(\d+)\)[^\r\n]*[\r\n]")
+_PROGRESS = lazy_re(rb"[^\r\n]{0,40}% \((\d+)/(\d+)\)[^\r\n]*[\r\n]")
 
 
 class GitError(SythoriaError):

@@ -7,14 +7,15 @@ from typing import Any
 from msgspec import Struct
 
 from sythoria_tui.domain.errors import SythoriaError
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.domain.text import one_line
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_FIELD = re.compile(r"^(?=[\w-]+:(?:\s|$))", re.MULTILINE)
-_ITEM = re.compile(r"(?:[^,({]|\([^()]*\)|\{[^{}]*\})+")
-_WORD = re.compile(r"(?:[^\s,(]|\([^()]*\))+")
-_BARE_GLOB = re.compile(r"^( *- +)([*{].*)", re.MULTILINE)
+_OPENING = lazy_re(r"\s*---[ \t]*\n")
+_CLOSING = lazy_re(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_FIELD = lazy_re(r"^(?=[\w-]+:(?:\s|$))", re.MULTILINE)
+_ITEM = lazy_re(r"(?:[^,({]|\([^()]*\)|\{[^{}]*\})+")
+_WORD = lazy_re(r"(?:[^\s,(]|\([^()]*\))+")
+_BARE_GLOB = lazy_re(r"^( *- +)([*{].*)", re.MULTILINE)
 _LONGEST = 32_000
 _MOST_BRACKETS = 500  # the parser's time grows with the square of their depth
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.signatures.languages import Syntax, node_types
 from sythoria_tui.workspace.signatures.project_context import Kind, Signature
 
@@ -23,9 +24,9 @@ _REPLACED = dict.fromkeys(node_types("field_declaration_list enumerator_list"), 
         attribute_list attribute_item field_initializer_list constructor_initializer"""),
     b"",
 )
-_MAY_NEED_REPLACING = re.compile(rb"[#@\\/\[{]|\)\s*:\s*\w")
+_MAY_NEED_REPLACING = lazy_re(rb"[#@\\/\[{]|\)\s*:\s*\w")
 _GO_KEYWORDS = {"struct_type": " struct", "interface_type": " interface"}  # its grammar counts them as body
-_SPACING = re.compile(r"""("[^"\n]*"|'[^'\n]*')|((?<=[(\[<])\s+|,\s*\n\s*(?=[)\]>])|\s+(?=[)\],]))|\s+""")
+_SPACING = lazy_re(r"""("[^"\n]*"|'[^'\n]*')|((?<=[(\[<])\s+|,\s*\n\s*(?=[)\]>])|\s+(?=[)\],]))|\s+""")
 
 
 class _Place(NamedTuple):

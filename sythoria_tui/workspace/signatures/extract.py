@@ -5,7 +5,6 @@ Given a file's name as its argument, it writes the signatures of the text on its
 
 import importlib
 import json
-import re
 import sys
 from collections import Counter
 from functools import cache
@@ -14,6 +13,7 @@ from pathlib import Path
 import msgspec
 from tree_sitter import Language, Parser
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.signatures.cache import Extract, key_of
 from sythoria_tui.workspace.signatures.definitions import signatures
 from sythoria_tui.workspace.signatures.languages import Syntax, syntax_of
@@ -24,7 +24,7 @@ from sythoria_tui.workspace.signatures.source import Skip, parsable, read_source
 _CLOSER = {b"(": b")", b"[": b"]", b"{": b"}"}
 _BLANK = bytes(byte if byte == ord("\n") else ord("~") for byte in range(256))
 # A bracket, or the indentation of a line that starts something: not a label such as `public:`, nor a closer.
-_EVENT = re.compile(rb"[()\[\]{}]|\n([ \t]*+)(?=[\w@])(?!\w+:\s*\n)")
+_EVENT = lazy_re(rb"[()\[\]{}]|\n([ \t]*+)(?=[\w@])(?!\w+:\s*\n)")
 
 
 def _extract(path: Path, legacy: str) -> Extract:

@@ -3,15 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.signatures.project_context import Kind
 
 # An end is optional in each, so that an unclosed comment or string is passed over once.
 _QUOTED = rb"""%b(?:[^%b\\\n]+|\\(?s:.))*+%b?"""
 _DOUBLE, _SINGLE = (_QUOTED % (quote, quote, quote) for quote in (b'"', b"'"))
 _SLASHED = rb"//.*|/\*(?s:.*?)(?:\*/|\Z)|"
-_PYTHON_PROSE = re.compile(rb"#.*|\"{3}(?s:.*?)(?:\"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z)|" + _DOUBLE + b"|" + _SINGLE)
-_SCRIPT_PROSE = re.compile(_SLASHED + _DOUBLE + b"|" + _SINGLE)
-_C_PROSE = re.compile(_SLASHED + _DOUBLE + rb"|'\\?.'|`[^`]*`?")  # a lone ' starts a Rust lifetime
+_PYTHON_PROSE = lazy_re(rb"#.*|\"{3}(?s:.*?)(?:\"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z)|" + _DOUBLE + b"|" + _SINGLE)
+_SCRIPT_PROSE = lazy_re(_SLASHED + _DOUBLE + b"|" + _SINGLE)
+_C_PROSE = lazy_re(_SLASHED + _DOUBLE + rb"|'\\?.'|`[^`]*`?")  # a lone ' starts a Rust lifetime
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sythoria_tui.domain.patterns import lazy_re
+
 
 class Symbol(Struct, frozen=True):
     names: tuple[str, ...]  # of what encloses it, and then its own
@@ -16,11 +18,11 @@ class Symbol(Struct, frozen=True):
 
 
 _DEEPEST = 20
-_PROSE = re.compile(
+_PROSE = lazy_re(
     r"""\#.*|("{3}|'{3})(?:[^"'\\]++|\\(?s:.)|(?!\1)["'])*+\1?|(["'])(?:[^"'\\\n]++|\\(?s:.)|(?!\2)["'])*+\2?"""
 )
-_DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
-_VARIABLE = re.compile(r"(?:type\s+)?(?!(?:else|try|finally|except)\b)(\w+)\s*(?::(?!=)|=(?!=))")
+_DEFINITION = lazy_re(r"(?:async\s+)?(def|class)\s+(\w+)")
+_VARIABLE = lazy_re(r"(?:type\s+)?(?!(?:else|try|finally|except)\b)(\w+)\s*(?::(?!=)|=(?!=))")
 
 
 def python_symbols(text: str) -> list[Symbol]:

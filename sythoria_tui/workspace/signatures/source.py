@@ -6,17 +6,16 @@ import unicodedata
 from pathlib import Path
 from typing import Literal
 
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.files.text import NotText, decode
 from sythoria_tui.workspace.files.whole import read_limited
 
 _LARGEST_FILE = 1 << 20
 _HEAD = 2048
 _MINIFIED_LINE = 500  # characters on average
-_GENERATED_NAME = re.compile(
-    r"(?:[.-]min\.[cm]?js|_pb2(?:_grpc)?\.pyi?|\.pb\.\w+|\.(?:g|designer)\.cs)$", re.IGNORECASE
-)
-_LEADING_COMMENTS = re.compile(r'''(?:\s|(?:#|//).*|(?s:/\*.*?(?:\*/|\Z))|""".*)*+''')
-_GENERATED_MARK = re.compile(
+_GENERATED_NAME = lazy_re(r"(?:[.-]min\.[cm]?js|_pb2(?:_grpc)?\.pyi?|\.pb\.\w+|\.(?:g|designer)\.cs)$", re.IGNORECASE)
+_LEADING_COMMENTS = lazy_re(r'''(?:\s|(?:#|//).*|(?s:/\*.*?(?:\*/|\Z))|""".*)*+''')
+_GENERATED_MARK = lazy_re(
     r"@generated\b|<auto-?generated"
     r"|^\W*(?:auto-?|automatically )generated\b"
     r"|\bthis (?:file|code) (?:is|was|has been) (?:an? )?(?:auto-?|automatically |machine[- ])?generated\b"

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sythoria_tui.domain.entries import OutlineRow
 from sythoria_tui.domain.errors import how_to_install
+from sythoria_tui.domain.patterns import lazy_re
 from sythoria_tui.workspace.signatures.languages import syntax_of
 from sythoria_tui.workspace.signatures.project_context import Signature
 from sythoria_tui.workspace.signatures.python_symbols import Symbol as Symbol
@@ -22,9 +23,9 @@ _LONGEST_TEXT = 4 << 20
 _LONGEST_NAME = 500
 _MOST_SECONDS = 10
 _MOST_ROWS = 600
-_SHEBANG = re.compile(r"#!.*(?:python|uv run)")
-_KEYWORDS = re.compile(r"^(?:(?:async|def|class|function|func|fn|struct|impl|interface|type)\s+)+")
-_LEAD_IN = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|@|#\[|template\b|\[\w.*\]$)")  # comments and attributes above one
+_SHEBANG = lazy_re(r"#!.*(?:python|uv run)")
+_KEYWORDS = lazy_re(r"^(?:(?:async|def|class|function|func|fn|struct|impl|interface|type)\s+)+")
+_LEAD_IN = lazy_re(r"\s*(?://|/\*|\*[ /]|\*$|@|#\[|template\b|\[\w.*\]$)")  # comments and attributes above one
 
 
 class NoSymbols(Exception):
