@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from textual import events
 from textual.app import App, SuspendNotSupported
+from textual.widget import AwaitMount
 
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import ChildChanged, Event, Status
@@ -102,6 +103,8 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
     async def on_event(self, event: events.Event) -> None:
         """Types text at once, as bindings act at once: so the two keep their order however fast keys come."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            if not self.main.is_mounted:  # it was typed ahead, and nothing has the focus yet
+                await AwaitMount(self.main.prompt, [self.main])
             self.app_focus = True
             text = typed_character(event) if isinstance(event, events.Key) else event.text
             if text and self.focused is not None and self.focused is self.main.consent:

@@ -31,6 +31,18 @@ def test_a_signal_leaves_the_terminal_as_it_was_and_no_color_has_none(project, s
         assert not re.search(rb"\x1b\[(\d+;)*[34][0-8][;m]", terminal.output)
 
 
+def test_what_is_typed_before_the_first_paint_is_sent_whole(project, server):
+    server.respond = script("Hello to you.")
+    with PtyApp(project, server.flags()) as terminal:
+        terminal.type("Typed ")
+        terminal.sees(ENTER_SCREEN.decode())
+        terminal.type("ahead")
+        terminal.sees("ahead", terminal.output.index(ENTER_SCREEN))
+        terminal.type("\r")
+        terminal.sees("Hello to you.")
+    assert server.requests[0].last == "Typed ahead"
+
+
 def test_an_unknown_conversation_ends_the_app_with_one_message(project, server):
     with PtyApp(project, [*server.flags(), "--resume", "nosuch"]) as terminal:
         assert clean_exit(terminal) in (1, 2)
