@@ -34,12 +34,12 @@ def encodable(text: str) -> str:
 
 def printable(text: str) -> str:
     """The text with nothing that a terminal would obey. Newlines and tabs stay."""
-    return visible_controls(_ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
+    return text if text.isprintable() else visible_controls(_ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
 
 
 def visible_controls(text: str) -> str:
     """The text with each control character drawn, for when nothing may be hidden, as in a consent dialog."""
-    return _CONTROL.sub(_picture, text)
+    return text if text.isprintable() else _CONTROL.sub(_picture, text)
 
 
 def _picture(control: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from textual import events
 from textual.app import App, SuspendNotSupported
-from textual.widget import AwaitMount
+from textual.theme import Theme
 
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError
 from sythoria_tui.domain.events import ChildChanged, Event, Status
@@ -58,6 +58,7 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
 
     def __init__(self, launch: Launch) -> None:
         settings = launch.start.settings
+        self._first_theme = THEMES.get(settings.theme.strip().lower(), DARK)
         # With ANSI colours, Textual's answer to NO_COLOR is no colour at all, and not shades of grey.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
@@ -69,11 +70,11 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
         self._window_title = ""
         for theme in THEMES.values():
             self.register_theme(theme)
-        # Assigning to `theme` would parse all styles a second time.
-        theme = THEMES.get(settings.theme.strip().lower(), DARK)
-        self.set_reactive(App.theme, theme.name)
-        self.update_classes({"-dark-mode": theme.dark, "-light-mode": not theme.dark}, update=False)
-        self.stylesheet.set_variables(self.get_css_variables())
+        self.set_reactive(App.theme, self._first_theme.name)  # assigning to it would parse all styles a second time
+
+    def get_theme(self, theme_name: str) -> Theme:
+        """Textual starts with a theme of its own, whose colours would be worked out for nothing."""
+        return THEMES.get(theme_name, self._first_theme)
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {name: DARK.variables[name] for name in ("muted", "rule", "picked")}
@@ -103,8 +104,7 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
     async def on_event(self, event: events.Event) -> None:
         """Types text at once, as bindings act at once: so the two keep their order however fast keys come."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
-            if not self.main.is_mounted:  # it was typed ahead, and nothing has the focus yet
-                await AwaitMount(self.main.prompt, [self.main])
+            await self.main.takes_keys.wait()  # what was typed ahead comes before anything has the focus
             self.app_focus = True
             text = typed_character(event) if isinstance(event, events.Key) else event.text
             if text and self.focused is not None and self.focused is self.main.consent:

@@ -85,6 +85,7 @@ class MainScreen(Screen[None]):
         self._status_line = StatusLine(app.link.status)
         self._panes = Panes(self.chat, self._completions)
         self.consent: AskingPanel[Any] | None = None  # or the model's question
+        self.takes_keys = asyncio.Event()
         self._consent_turn = asyncio.Lock()
         self._consents = 0
         self._calls_asking: set[tuple[str, str]] = set()  # the session puts their questions one at a time
@@ -108,6 +109,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.prompt)
+        self.takes_keys.set()
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         if not self.stack_updates:
