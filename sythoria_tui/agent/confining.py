@@ -63,7 +63,7 @@ class Confining(Stages):
             await self.share_the_folder(agent, given)
 
     async def share_the_folder(self, agent: Agent, only: Sequence[Confinement] | None = None) -> None:
-        """Someone other than the running commands may now make a file that steers us, so it must be left alone."""
+        """Someone other than the running commands may now make a hook or a settings file, so it must be left alone."""
         if sandbox := agent.workspace.sandbox:
             await asyncio.to_thread(sandbox.share_the_folder, only)
 
@@ -73,7 +73,7 @@ class Confining(Stages):
 
 
 def steers(name: str, context: ToolContext) -> bool:
-    """Whether the file is one that steers us, by its own name or through a link."""
+    """Whether the file holds our settings, hooks or rules, by its own name or through a link."""
     root, named = context.root, as_named(name, context)
     path = followed(named, context)
     parts = [part for each in (named, path) if each.is_relative_to(root) for part in each.relative_to(root).parts]

@@ -1,7 +1,7 @@
 """Making outside text harmless."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sythoria_tui.domain.patterns import lazy_re
 
@@ -100,6 +100,11 @@ def page_note(first: int, last: int, total: int) -> str:
 
 def age(seconds: float) -> str:
     return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+def first_few(items: Sequence[str], most: int) -> list[str]:
+    """So many of them, and then the number of the rest."""
+    return [*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)]
 
 
 def duration(seconds: float) -> str:

@@ -82,7 +82,7 @@ class Sandbox:
         return bounds.reasons if (bounds := self._bounds.get(place.root)) else {}
 
     def share_the_folder(self, only: Collection[Confinement] | None = None) -> None:
-        """From now on, a new file that steers us need not come from the running commands, or from those."""
+        """From now on, a new hook or settings file need not come from the running commands, or from those."""
         with self._lock:
             for watch in self._watches:
                 if watch.alone and (only is None or watch.owner in only):

@@ -22,7 +22,7 @@ _ANY_NAME = "\x01"
 
 
 class Steering(NamedTuple):
-    """The identity of an entry that steers us or git. It stays when a folder above it is renamed."""
+    """The identity of an entry with settings for us or git. It stays when a folder above it is renamed."""
 
     folder_inode: int
     name: str

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from sythoria_tui.domain.entries import users_deed
 from sythoria_tui.domain.errors import SythoriaError
-from sythoria_tui.domain.text import counted, one_line
+from sythoria_tui.domain.text import counted, first_few, one_line
 from sythoria_tui.domain.waiting import uninterrupted
 from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
@@ -19,7 +19,7 @@ _NAMED = 40
 
 
 def _listed(paths: tuple[str, ...]) -> str:
-    return "\n".join([*paths[:_NAMED], *[f"and {len(paths) - _NAMED:,} more"] * (len(paths) > _NAMED)])
+    return "\n".join(first_few(paths, _NAMED))
 
 
 def refuse_while_writing(session: Host, command: str) -> None:

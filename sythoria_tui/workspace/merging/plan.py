@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sythoria_tui.domain.text import first_few
 from sythoria_tui.workspace.merging.merge import Merged
 from sythoria_tui.workspace.merging.versions import is_folder, look, look_for_file, parents
 
@@ -59,8 +60,7 @@ class Plan:
 
 def first(names: Iterable[str]) -> list[str]:
     """In order, and as many as a message has room for."""
-    items = sorted(names)
-    return items if len(items) <= _MOST_NAMED else [*items[:_MOST_NAMED], f"and {len(items) - _MOST_NAMED:,} more"]
+    return first_few(sorted(names), _MOST_NAMED)
 
 
 def _folded(path: str) -> str:
