@@ -50,7 +50,7 @@ class Job:
         self._known = "done"  # the state that the user last saw, or was told of
         self._unseen: tuple[int, float] | None = None
         self._changed = asyncio.Event()
-        self._is_up = self._ending = self._stopped = False
+        self._is_up = self._ending = self._stopped = self._mend_is_due = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._notifying: set[asyncio.Task[None]] = set()
 
@@ -75,7 +75,7 @@ class Job:
         """Until there is no client, no work and no question."""
         self._lines.add(writer)
         _keep(self._serve(reader, writer, is_app=not self._start.message), self._tasks)
-        keeping = asyncio.create_task(self._listener.keep_open(self._changed.set))
+        keeping = asyncio.create_task(self._listener.keep_open(self._look_at_files))
         await self._changed.wait()
         while not self._ending and (self._lines or self._is_active):
             self._changed.clear()
@@ -111,6 +111,10 @@ class Job:
     def _hear(self, event: Event) -> None:
         if not isinstance(event, Delta | Output):
             self._changed.set()
+
+    def _look_at_files(self) -> None:
+        self._mend_is_due = True
+        self._changed.set()
 
     def _end(self) -> None:
         self._ending = True
@@ -263,6 +267,9 @@ class Job:
             if self._claim and self._claim.id == row.id and listing != self._listing:
                 self._listing = listing
                 await asyncio.to_thread(self._claim.publish, replace(listing, row=replace(row, updated=time.time())))
+            if self._claim and self._mend_is_due:
+                self._mend_is_due = False
+                await asyncio.to_thread(self._claim.mend)
         except OSError as error:
             _log.error("The job's state could not be written: %s", error)
         if row and self._is_up:

@@ -39,7 +39,7 @@ class Listener:
         except OSError as error:
             raise NoJobPossible(f"no socket could be made: {error.strerror or error}") from error
 
-    async def keep_open(self, moved: Callable[[], None]) -> None:
+    async def keep_open(self, looked: Callable[[], None]) -> None:
         """A cleaner of temporary files may remove the socket."""
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
@@ -47,7 +47,7 @@ class Listener:
                 self.close()
                 with suppress(NoJobPossible):
                     await self.open()
-                    moved()
+            looked()
 
     def close(self) -> None:
         if self._server:

@@ -144,8 +144,8 @@ async def stop(name: str) -> None:
     if (listing := roster.read(name)) and roster.is_live(name):
         _signal(listing, signal.SIGKILL)
         await asyncio.sleep(1)
-        if roster.is_live(name):
-            raise SythoriaError(f"Job {name} does not end. It may run on another machine or in a container.")
+    if roster.is_live(name):
+        raise SythoriaError(f"Job {name} does not end. It may run on another machine or in a container.")
 
 
 def _signal(listing: Listing, number: int) -> None:

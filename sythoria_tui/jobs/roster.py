@@ -48,28 +48,31 @@ class Claim:
 
     def __init__(self, name: str, lock: int) -> None:
         self.id, self._lock = name, lock
+        self._published: Listing | None = None
 
     @classmethod
     def take(cls, name: str) -> "Claim | None":
         """None where another job has it."""
-        import fcntl
-
-        made_folder()
-        for _ in range(5):  # whoever looks whether it lives holds the lock for a moment
-            lock = os.open(path := _file(name, "lock"), os.O_CREAT | os.O_RDWR, 0o600)
-            with suppress(BlockingIOError, FileNotFoundError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.path.samestat(os.fstat(lock), os.stat(path)):
-                    if stale := _stored(name):  # from now on it would pass for a live one's
-                        remove_socket(stale.socket)
-                        _write(replace(stale, row=_ended(stale.row), socket=""))
-                    return cls(name, lock)
-            os.close(lock)
-            time.sleep(0.01)
-        return None
+        if (lock := _locked(name)) is None:
+            return None
+        if stale := _stored(name):  # from now on it would pass for a live one's
+            remove_socket(stale.socket)
+            _write(replace(stale, row=_ended(stale.row), socket=""))
+        return cls(name, lock)
 
     def publish(self, listing: Listing) -> None:
+        self._published = listing
         _write(listing)
+
+    def mend(self) -> None:
+        """Brings back what was removed, or what a full disk refused. Without it, nobody could find or stop the job."""
+        if not _is_in_place(self._lock, self.id):
+            if (lock := _locked(self.id)) is None:
+                return
+            os.close(self._lock)
+            self._lock = lock
+        if self._published and _stored(self.id) != self._published:
+            _write(self._published)
 
     def release(self) -> None:
         if (left := _stored(self.id)) and left.socket:  # its process goes on with another conversation
@@ -181,6 +184,27 @@ def _ended(row: JobRow) -> JobRow:
 
 def _file(name: str, ending: str) -> Path:
     return jobs_folder() / f"{name}.{ending}"
+
+
+def _locked(name: str) -> int | None:
+    import fcntl
+
+    made_folder()
+    for _ in range(5):  # whoever looks whether it lives holds the lock for a moment
+        lock = os.open(_file(name, "lock"), os.O_CREAT | os.O_RDWR, 0o600)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _is_in_place(lock, name):
+                return lock
+        os.close(lock)
+        time.sleep(0.01)
+    return None
+
+
+def _is_in_place(lock: int, name: str) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(lock), os.stat(_file(name, "lock")))
+    return False
 
 
 def _stored(name: str) -> Listing | None:

@@ -46,7 +46,7 @@ async def jobs(words: Sequence[str], in_json: bool) -> int:
             case [] | ["list"]:
                 rows = await roster.rows(store)
                 for row in rows:
-                    print(as_json(row) if in_json else roster.in_words(row))
+                    print(as_json(row) if in_json else roster.in_words(row), flush=True)
                 if not rows and not in_json:
                     print("sythoria: there are no jobs. sythoria --detach MESSAGE starts one.", file=sys.stderr)
                 return 0

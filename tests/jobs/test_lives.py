@@ -8,8 +8,10 @@ import signal
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -18,7 +20,7 @@ from sythoria_tui.domain.consent import Consent
 from sythoria_tui.domain.errors import SessionBusy, SythoriaError, UsageError
 from sythoria_tui.domain.events import Asked, Notice, Opened
 from sythoria_tui.domain.settings import Settings
-from sythoria_tui.jobs import notifying, roster, subcommand
+from sythoria_tui.jobs import notifying, reaching, roster, subcommand
 from sythoria_tui.jobs.reaching import stop
 from sythoria_tui.protocol.jobs import JobRow, Leave
 from sythoria_tui.protocol.requests import Answer, Submit
@@ -127,6 +129,42 @@ async def test_what_a_killed_job_left_is_no_obstacle_and_its_pid_is_never_signal
         assert isinstance(client.heard[0], Opened) and not os.path.exists(left)
         await client.ask(Leave())
     await ended(name)
+
+
+async def test_a_job_whose_files_were_removed_is_found_again(project, server):
+    server.respond = script(stalls())
+    name = await detach(start := start_for(project, server, message="Think."))
+    await until(lambda: server.requests)
+    job = psutil.Process(row(name).pid)
+    try:
+        roster.jobs_folder().rename(project.parent / "removed")
+        await until(lambda: (listing := roster.read(name)) and os.path.exists(listing.socket))
+        assert (row(name).pid, row(name).state) == (job.pid, "working")
+        async with attached(replace(start, resume="latest", message="")) as client:
+            assert client.state.status.busy
+        await stop(name)
+        assert row(name).state == "cancelled"
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            job.kill()
+
+
+async def test_stopping_fails_aloud_where_the_job_cannot_be_reached(monkeypatch):
+    monkeypatch.setattr(reaching, "_STOP_SECONDS", 0)
+    claim = roster.Claim.take("abc")
+    with pytest.raises(SythoriaError, match="does not end"):
+        await stop("abc")
+    claim.release()
+
+
+async def test_the_list_ends_quietly_when_its_reader_has_gone(project, server):
+    await ended(await detach(start_for(project, server, message="Hello.")))
+    reading, writing = os.pipe()
+    os.close(reading)
+    command, buffered = [sys.executable, "-m", "sythoria_tui", "jobs"], os.environ | {"PYTHONUNBUFFERED": ""}
+    with open(writing, "wb") as closed:
+        done = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE, env=buffered, check=False)
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 async def test_a_fault_of_the_start_is_the_callers_error(project, server, home):
