@@ -19,7 +19,7 @@ from sythoria_tui.domain.events import ChildChanged, Event, Status
 from sythoria_tui.domain.text import command_words, one_line
 from sythoria_tui.protocol.client import Answering, Client
 from sythoria_tui.protocol.jobs import Move, Start
-from sythoria_tui.protocol.requests import History, SaveTheme
+from sythoria_tui.protocol.requests import Choose, History, SaveTheme
 from sythoria_tui.ui.chat.view import prepare
 from sythoria_tui.ui.host import Host, Modal
 from sythoria_tui.ui.link import PATIENCE, Link
@@ -232,6 +232,10 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
                 link.held.clear()
         main.prompt.inputs.entries[:0] = await link.ask(History())
         await main.drafts.load()
+        while mode := link.held_mode:  # before the held messages, or one that was meant for Plan could edit
+            await link.ask(Choose(mode=mode))
+            if link.held_mode == mode:
+                link.held_mode = ""
         link.is_open = True
         main.hear(link.status)
         main.drafts.changed()

@@ -31,6 +31,7 @@ class Link:
         self.client: Client | None = None
         self.is_open = self.left_working = False
         self.held: list[str] = []  # typed, and not yet handed to the engine
+        self.held_mode = ""  # chosen before the conversation was open
         self.listeners: list[Callable[[Event], None]] = []
         self.offer_terminal: Callable[[], Terminal | None] = lambda: None
         self._attempt, self._show_instead = attempt, show_instead
@@ -97,6 +98,14 @@ class Link:
         await self._connected.wait()
         assert self.client
         return await self.client.ask(request)
+
+    async def ask_now(self, request: Request[Reply]) -> Reply:
+        """For a key's handler. All later keys wait for that, Ctrl+Q too."""
+        if self._connected.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE):
+                    return await self.ask(request)
+        raise SythoriaError("The conversation's process does not answer.")
 
     async def serve(self, refused: Callable[[str], None]) -> None:
         while True:

@@ -40,6 +40,7 @@ from sythoria_tui.ui.panes.activity import ActivityLine
 from sythoria_tui.ui.panes.layout import Panes
 from sythoria_tui.ui.panes.states import ACTIVE
 from sythoria_tui.ui.panes.status import StatusLine
+from sythoria_tui.ui.parts.editor import Editor
 from sythoria_tui.ui.parts.keys import ALLOW_KEY, CONSENT_CHORDS, DIFF_KEY, KeyBar, key
 from sythoria_tui.ui.parts.work import restart_work
 from sythoria_tui.ui.prompt.completions import Completions
@@ -47,6 +48,7 @@ from sythoria_tui.ui.prompt.keeper import DraftKeeper
 from sythoria_tui.ui.prompt.prompt import Prompt
 
 if TYPE_CHECKING:
+    from sythoria_tui.domain.records import Mode
     from sythoria_tui.ui.board.pane import TeamBoard
     from sythoria_tui.ui.panes.asking import AskingPanel, Reply
     from sythoria_tui.ui.panes.tasks import TaskList
@@ -68,7 +70,7 @@ class MainScreen(Screen[None]):
         key("ctrl+l", "pane('chat')", "chat"),
         key("ctrl+p", "palette", "palette"),
         key("shift+tab", "switch_mode", "mode"),
-        Binding("ctrl+f", "search_chat", show=False),  # without priority: in a draft it moves the cursor
+        key("ctrl+f", "search_from_pane"),
         Binding("tab", "next_pane", show=False),
         *(key(chord, f"consent({answer!r})") for answer, chord in CONSENT_CHORDS.items()),
     ]
@@ -88,6 +90,7 @@ class MainScreen(Screen[None]):
         self.takes_keys = asyncio.Event()
         self._consent_turn = asyncio.Lock()
         self._consents = 0
+        self._keys_shown_for = False, False  # whether it is busy, and whether a plan is ready
         self._calls_asking: set[tuple[str, str]] = set()  # the session puts their questions one at a time
         self._command_call = ""  # the id of the one that Ctrl+B would move
 
@@ -216,6 +219,8 @@ class MainScreen(Screen[None]):
         if action in ("review", "allow_test_changes"):
             card = self.chat.card
             return bool(card and (card.has_diff if action == "review" else card.reason == "check"))
+        if action == "search_from_pane":  # in a draft, the key moves the cursor
+            return not isinstance(self.focused, Editor)
         if action == "approve":
             return self.app.link.status.plan_ready and not self.app.link.status.busy
         return action != "leave_chat" or self.focused is not self.prompt
@@ -259,8 +264,13 @@ class MainScreen(Screen[None]):
         self.prompt.replace_draft(command)
 
     def action_switch_mode(self) -> None:
-        if self.app.link.is_open:
-            self.app.attempt(self.app.link.ask(Choose(mode="agent" if self.app.link.status.mode == "plan" else "plan")))
+        link = self.app.link
+        mode: Mode = "agent" if (link.held_mode or link.status.mode) == "plan" else "plan"
+        if link.is_open:
+            self.app.attempt(link.ask(Choose(mode=mode)))
+        else:
+            link.held_mode = mode
+            self._status_line.update(replace(link.status, mode=mode))
 
     def action_review(self) -> None:
         if (card := self.chat.card) and set(card.check_changed) <= {file.path for file in card.files}:
@@ -284,6 +294,8 @@ class MainScreen(Screen[None]):
         if not self.chat.display:
             self.go_to(self.chat)
         await self.chat.action_search()
+
+    action_search_from_pane = action_search_chat
 
     def action_copy_answer(self) -> None:
         self.chat.copy_last_answer()
@@ -334,7 +346,8 @@ class MainScreen(Screen[None]):
     def _status_changed(self, status: Status) -> None:
         if not status.busy and self.activity.busy_seconds:
             self.app.alert("The turn has ended", ring=self.activity.busy_seconds > _LONG_WORK)
-        if (status.busy, status.plan_ready) != (self.activity.status.busy, self.activity.status.plan_ready):
+        if (status.busy, status.plan_ready) != self._keys_shown_for:
+            self._keys_shown_for = status.busy, status.plan_ready
             self.refresh_bindings()
         if status.needs_model and not self.activity.status.needs_model:
             self.app.call_later(self.app.open_view, "models")

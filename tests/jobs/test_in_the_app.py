@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from sythoria_tui.jobs import roster
+from sythoria_tui.ui import link
 from tests.support.app_driver import commit_all, using
 from tests.support.jobs import connect, ended, processes, row
 from tests.support.model_server import Answer, by_prompt, calls, script, stalls
@@ -23,6 +24,7 @@ async def test_new_and_quitting_leave_a_turn_running_and_stopping_ends_it(projec
         name = user.app.link.state.conversation
         user.send(":new")
         await user.sees("that you left goes on")
+        await user.no_longer_sees("Esc stop")
         user.send(":sessions")
         await user.sees("● working")
         user.press("enter")
@@ -76,6 +78,40 @@ async def test_a_job_that_dies_is_opened_again_only_by_the_next_message(project,
         user.send("Again")
         await user.until(lambda: len(server.requests) == 2)
         assert server.requests[1].said("user")[0].startswith("Think")
+
+
+async def test_no_key_ends_the_app_of_a_job_that_has_died(project, server):
+    async with using(project, server.settings(), connect=connect) as user:
+        os.kill(row(user.app.link.state.conversation).pid, signal.SIGKILL)
+        await user.sees("has died")
+        for keys, words in {
+            ("f1",): "Help: keys",
+            ("ctrl+p",): "process has ended",
+            ("ctrl+o",): "process has ended",
+            ("ctrl+g", "n"): "New team",
+        }.items():
+            user.press(*keys)
+            await user.sees(words)
+            user.press("escape")
+            await user.until(lambda: user.app.screen is user.app.main)
+            user.app.clear_notifications()
+        user.press("escape", *"Still here")
+        await user.has_draft("Still here")
+
+
+async def test_no_key_locks_the_app_of_a_frozen_job(project, server, monkeypatch):
+    async with using(project, server.settings(), connect=connect) as user:
+        os.kill(pid := row(user.app.link.state.conversation).pid, signal.SIGSTOP)
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(link, "PATIENCE", 0.05)
+                user.press("f1")
+                await user.sees("Help: keys")
+                user.press("escape", "ctrl+p", *"usage")
+                await user.sees("Looking…")
+        finally:
+            os.kill(pid, signal.SIGCONT)
+        await user.sees(":usage")
 
 
 async def test_a_job_that_dies_before_any_message_keeps_the_launchs_bounds(project, server):

@@ -36,6 +36,33 @@ async def test_input_typed_before_the_session_is_ready_is_held(project, server):
         assert server.requests[0].last == "Early question"
 
 
+@pytest.mark.parametrize(("presses", "mode"), [(1, "plan"), (2, "agent")])
+async def test_keys_pressed_before_the_session_is_ready_count(project, server, presses, mode):
+    ready = asyncio.Event()
+
+    async def slowly(opening):
+        await ready.wait()
+        return await in_this_process(opening)
+
+    async with using(project, server.settings(), connect=slowly, wait=False) as user:
+        user.press(*["shift+tab"] * presses)
+        user.send("Early question")
+        await user.sees("queued: Early question", f" {mode.title()} ")
+        user.press("ctrl+p", *"usage")
+        await user.sees("Looking…")
+        ready.set()
+        await user.sees(":usage")
+        await user.until(lambda: server.requests)
+        assert user.app.link.status.mode == mode and user.draft == ""
+
+
+@pytest.mark.parametrize("pane", ["ctrl+l", "ctrl+t", "ctrl+g"])
+async def test_a_search_from_a_pane_gets_the_keys_that_follow_at_once(project, server, pane):
+    async with using(project, server.settings()) as user:
+        user.press(pane, "ctrl+f", *"nedle", "left", "left", "left", "left", "ctrl+f", "e")
+        await user.sees("/ needle")
+
+
 async def test_a_refused_command_keeps_the_draft(project, server):
     async with using(project, server.settings()) as user:
         user.send(":compcat now")

@@ -137,7 +137,11 @@ class TeamForm(_Form):
         self.set_focus(prompt)
 
     async def _load_agents(self) -> None:
-        if agents := await self.app.link.ask(AgentFiles()):
+        try:
+            agents = await self.app.link.ask(AgentFiles())
+        except SythoriaError:  # confirming the form will name the cause
+            return
+        if agents:
             self._agents, names = agents, one_line(", ".join(name for name, _ in agents), 100)
             self.hint.update(label(f"Ctrl+O goes through your agents: {names}", MUTED))
             self.refresh_bindings()

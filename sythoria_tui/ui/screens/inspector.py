@@ -197,8 +197,8 @@ class Inspector(Page):
         self._edit_chosen(":keep")
 
     async def action_edit_summary(self) -> None:
-        current = await self.app.link.ask(Summary())
         try:
+            current = await self.app.link.ask_now(Summary())
             self._unsaved = (await edit_outside(self.app, self._unsaved or current)).strip()
         except SythoriaError as error:
             self.app.toast(str(error), error=True)

@@ -1,6 +1,10 @@
 """The command palette: every command, and what the app's own keys do."""
 
+from collections.abc import Awaitable, Callable
+
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.patterns import lazy_re
+from sythoria_tui.domain.views import CommandHelp
 from sythoria_tui.protocol.requests import Commands
 from sythoria_tui.ui.host import Host
 from sythoria_tui.ui.screens.picker import Choice, Picker
@@ -20,9 +24,11 @@ _ACTIONS = [
 
 
 async def open_palette(app: Host) -> None:
-    if not app.link.is_open:
-        return
-    commands = {f":{command.name}": command for command in await app.link.ask(Commands())}
+    commands: dict[str, CommandHelp] = {}
+
+    async def choices(ask: Callable[[Commands], Awaitable[list[CommandHelp]]] = app.link.ask) -> list[Choice[str]]:
+        commands.update({f":{command.name}": command for command in await ask(Commands())})
+        return [Choice(name, name, command.summary) for name, command in commands.items()]
 
     def chosen(name: str) -> None:
         if name not in commands:
@@ -32,5 +38,8 @@ async def open_palette(app: Host) -> None:
         else:
             app.main.action_begin(f"{name} ")
 
-    choices = [Choice(name, name, command.summary) for name, command in commands.items()]
-    await app.show(Picker("Commands", _ACTIONS + choices), chosen)
+    try:
+        picker = Picker("Commands", _ACTIONS + await choices(app.link.ask_now))
+    except SythoriaError:  # the job is still starting, is frozen or has died
+        picker = Picker("Commands", _ACTIONS, more=choices)
+    await app.show(picker, chosen)

@@ -1,7 +1,9 @@
 """Opens the screen that a command or a key names."""
 
 import re
+from contextlib import suppress
 
+from sythoria_tui.domain.errors import SythoriaError
 from sythoria_tui.domain.review import Subject
 from sythoria_tui.protocol.requests import Commands, ToTrust
 from sythoria_tui.ui.host import Host
@@ -70,7 +72,10 @@ async def open_view(app: Host, main: MainScreen, view: str, target: str) -> None
             if isinstance(app.screen, Help):
                 app.screen.dismiss(None)
             else:
-                await app.show(Help(await app.link.ask(Commands()) if app.link.is_open else [], target))
+                commands = []
+                with suppress(SythoriaError):  # the keys are still worth showing
+                    commands = await app.link.ask_now(Commands())
+                await app.show(Help(commands, target))
         case "context":
             from sythoria_tui.ui.screens.inspector import Inspector
 
