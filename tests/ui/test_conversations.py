@@ -1,6 +1,8 @@
 import pytest
+from textual.dom import NoScreen
 
 from sythoria_tui.session.controller import SessionController
+from sythoria_tui.ui.parts.work import start_work
 from tests.support.app_driver import SMALL, WIDE, using
 from tests.support.model_server import script
 
@@ -66,3 +68,18 @@ async def test_a_conversation_that_starts_with_a_team_is_titled_after_the_team(p
     async with using(project, server.settings()) as user:
         await user.does(":team start Parser review || Ann | Read it.")
         await user.until(lambda: user.app.link.status.title == "Parser review")
+
+
+async def test_work_that_outlasts_its_screen_does_not_end_the_app(project, server):
+    async def closes_and_touches(screen):
+        screen.dismiss(None)
+        touched.append(True)
+        raise NoScreen
+
+    touched = []
+    async with using(project, server.settings()) as user:
+        user.send(":sessions")
+        await user.sees("Conversations")
+        start_work(user.app.screen, closes_and_touches, user.app.screen)
+        await user.until(lambda: touched)
+        await user.does("Hello")

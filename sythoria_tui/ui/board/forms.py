@@ -15,6 +15,7 @@ from sythoria_tui.protocol.requests import Request
 from sythoria_tui.ui.parts.editor import Editor
 from sythoria_tui.ui.parts.keys import key
 from sythoria_tui.ui.parts.text import MUTED, label
+from sythoria_tui.ui.parts.work import start_work
 from sythoria_tui.ui.screens.dialogs import Dialog
 
 _SPECIALISTS = 4
@@ -74,7 +75,7 @@ class _Form(Dialog[None]):
     def action_submit(self) -> None:
         if not self._is_trying:
             self._is_trying = True
-            self.run_worker(self._try(self.request()))
+            start_work(self, self._try, self.request())
 
     def _shown(self) -> list[Editor]:
         return [field for field in self.fields if field.parent is None or field.parent.display]

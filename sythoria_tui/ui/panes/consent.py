@@ -53,6 +53,7 @@ class ConsentPanel(AskingPanel[Consent]):
         self._answers = [answer for answer in _LABELS if offered.get(answer, True)]
         self._pager = Pager(lambda width: _preview_lines(request.preview, self.app.current_theme.dark, width))
         self._buttons = Buttons([_LABELS[answer] for answer in self._answers], self.action_answer)
+        self._buttons.live = False  # until it has the focus
         self._more, self._meaning = Static(), Static()
         chords = (f"   {CONSENT_CHORDS[each].title()}".ljust(len(_LABELS[each]) + 6) for each in self._answers)
         self._chords = Static(Content.styled("".join(chords), MUTED))

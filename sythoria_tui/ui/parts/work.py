@@ -2,12 +2,24 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
 from textual.dom import DOMNode
 
 
-def restart_work(node: DOMNode, function: Callable[..., Awaitable[None]], *arguments: object) -> None:
-    """Replaces the node's work in progress. It ends with the node."""
-    work: Any = partial(function, *arguments)  # not yet a coroutine, which would warn if replaced before it starts
-    node.run_worker(work, exclusive=True, description=function.__name__)
+def start_work(
+    node: DOMNode, function: Callable[..., Awaitable[None]], *arguments: object, alone: bool = False
+) -> None:
+    """It ends with the node. With `alone`, it replaces the node's work in progress."""
+
+    async def work() -> None:
+        try:
+            await function(*arguments)
+        except Exception:
+            # A closed screen's widgets go one by one, and work that touches one of the first must not end the app.
+            if any(each in node.app.screen_stack for each in node.ancestors_with_self):
+                raise
+
+    node.run_worker(work, exclusive=alone, description=function.__name__)  # type: ignore[arg-type]
+
+
+restart_work = partial(start_work, alone=True)

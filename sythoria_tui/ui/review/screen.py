@@ -19,6 +19,7 @@ from sythoria_tui.domain.text import counted, printable
 from sythoria_tui.protocol.review import MarkSeen, Review, TakeBack
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.text import MUTED, dotted, label, line_counts
+from sythoria_tui.ui.parts.work import start_work
 from sythoria_tui.ui.review.blocks import HunkBlock, lines_of
 from sythoria_tui.ui.review.comments import Comment, as_message
 from sythoria_tui.ui.review.panes import DiffPane, FileList
@@ -89,7 +90,7 @@ class ReviewScreen(Page):
     def on_mount(self) -> None:
         self.app.link.listeners.append(self._hear)
         self._draw_heading()
-        self.run_worker(self._follow())
+        start_work(self, self._follow)
 
     def on_unmount(self) -> None:
         self.app.link.listeners.remove(self._hear)
@@ -129,7 +130,7 @@ class ReviewScreen(Page):
             ids = tuple(hunk.id for hunk in block.file.hunks)
             request = TakeBack(self._subject, block.file.path, "" if whole_file else block.hunk.id, ids)
             work = asyncio.ensure_future(self._take_back(request))
-            self.run_worker(work)
+            start_work(self, lambda: work)
             await asyncio.wait([work], timeout=_KEYS_WAIT)
 
     async def action_redo(self) -> None:

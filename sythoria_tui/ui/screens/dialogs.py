@@ -18,6 +18,7 @@ from sythoria_tui.ui.parts.editor import Editor
 from sythoria_tui.ui.parts.keys import KeyBar, key
 from sythoria_tui.ui.parts.pager import Pager
 from sythoria_tui.ui.parts.text import MUTED, label, paragraphs
+from sythoria_tui.ui.parts.work import start_work
 
 Result = TypeVar("Result")
 
@@ -118,7 +119,7 @@ class Ask(Dialog[str]):
         if (text or self._optional) and not self._trying:
             self._trying = True
             trial = asyncio.ensure_future(self._try(text))
-            self.run_worker(trial)
+            start_work(self, lambda: trial)
             # A quick answer closes the dialog before the next key, which is then meant for the pane below.
             await asyncio.wait([trial], timeout=0.25)
 
