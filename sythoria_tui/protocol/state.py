@@ -1,7 +1,10 @@
 """How a conversation stands, folded from its events. The engine keeps one for clients that come later."""
 
+import time
 from collections.abc import Iterator
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from sythoria_tui.domain.events import CallChanged, ChildChanged, Event, Opened, Output, Status
 from sythoria_tui.domain.text import continued
@@ -15,14 +18,16 @@ class State:
         self.conversation = ""
         self.status = Status()
         self._standing: dict[str, Event] = {}
+        self._heard_at: dict[str, float] = {}
         self._output: dict[tuple[str, str], str] = {}  # by agent and call
 
     def hear(self, event: Event) -> None:
         if about := event.about:
             if event.stands:
-                self._standing[about] = event
+                self._standing[about], self._heard_at[about] = event, time.monotonic()
             else:
                 self._standing.pop(about, None)
+                self._heard_at.pop(about, None)
         if isinstance(event, Output) and (so_far := self._output.get((event.run, event.id))) is not None:
             so_far = continued(so_far, event.text)
             self._output[event.run, event.id] = so_far[-_OUTPUT_KEPT:] if len(so_far) > 2 * _OUTPUT_KEPT else so_far
@@ -33,7 +38,7 @@ class State:
         elif isinstance(event, Status):
             self.status = event
         elif isinstance(event, Opened):
-            self.conversation, self._standing, self._output = event.id, {}, {}
+            self.conversation, self._standing, self._heard_at, self._output = event.id, {}, {}, {}
 
     @property
     def working(self) -> bool:
@@ -46,7 +51,9 @@ class State:
 
     def replay(self) -> Iterator[Event]:
         """Events that bring a client up to date, after Opened."""
-        for event in self._standing.values():
+        for about, event in self._standing.items():
+            if isinstance(event, ChildChanged) and event.state == "running":
+                event = replace(event, seconds=event.seconds + time.monotonic() - self._heard_at[about])
             yield event
             if isinstance(event, CallChanged) and (text := self._output[event.run, event.id]):
                 yield Output(event.id, text, event.run)

@@ -193,3 +193,12 @@ async def test_deeply_nested_arguments_cut_no_client_off(project, server, depth)
         client = await engine.attach()
         assert await client.send(Submit("Read."))
         assert client.heard[-1].type == "status" and not client.state.all(CallChanged)
+
+
+async def test_a_later_client_is_told_how_long_a_child_has_run_by_now(project, server):
+    async with engine_for(project, server.settings()) as engine:
+        for state in ("running", "done"):
+            engine.session.emit(ChildChanged(state, "Look", state, "task", "", seconds=7))
+        await asyncio.sleep(0.05)
+        running, done = heard(await engine.attach(), ChildChanged)
+    assert running.seconds >= 7.04 and done.seconds == 7
