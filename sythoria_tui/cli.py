@@ -266,10 +266,14 @@ def _run(options: argparse.Namespace, at_exit: ExitStack) -> int:
 def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
     """The job's process is started first, so that it loads while the app does."""
     gc.disable()  # the app turns it on again once it is up
+    import asyncio
+
     from msgspec.structs import replace
 
     from sythoria_tui.config.load import load_settings
     from sythoria_tui.domain.settings import USUAL_RUNS
+    from sythoria_tui.folders import data_folder
+    from sythoria_tui.jobs.boot import import_from_copy
     from sythoria_tui.jobs.reaching import NoJobPossible, Starting, reach
     from sythoria_tui.jobs.roster import is_live
     from sythoria_tui.protocol.jobs import Start
@@ -292,8 +296,6 @@ def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
         with suppress(NoJobPossible):  # the next try says why
             first.append(Starting(start, may_fork=True))
     if options.detach:
-        import asyncio
-
         from sythoria_tui.jobs.subcommand import detach
 
         return asyncio.run(detach(start, *first))
@@ -302,11 +304,13 @@ def _run_as_job(options: argparse.Namespace, at_exit: ExitStack) -> int:
 
     async def connect(start: Start) -> "Client":
         try:
-            return (await reach(start, first.pop() if first else None))[1]
+            client = (await reach(start, first.pop() if first else None))[1]
         except NoJobPossible as error:
             from sythoria_tui.session.engine import in_this_process
 
             _keep_log(settings, at_exit)
             return await in_this_process(start, str(error) * (sys.platform != "win32"))
+        asyncio.get_running_loop().run_in_executor(None, import_from_copy, str(data_folder()))
+        return client
 
     return run(Launch(connect, start, message, pick=options.resume == "", fork=options.fork))

@@ -1,6 +1,6 @@
 """Gives a job its process: by a fork where that is safe, else by running this file as a script.
 
-A job runs from a copy of the package. Python imports lazily, and so an upgrade would otherwise mix two versions in it.
+A job and its app run from a copy of the package. They import lazily, so an upgrade would otherwise mix two versions.
 """
 
 import atexit
@@ -13,6 +13,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -38,6 +39,13 @@ def spawn(data_folder: str, may_fork: bool) -> socket.socket:
             finally:
                 os._exit(0)  # and not back into the program that it was forked from
     return ours
+
+
+@cache
+def import_from_copy(data_folder: str) -> None:
+    """From now on, in this process. It blocks."""
+    with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
+        _import_from(os.path.join(_held_copy(os.path.join(data_folder, "code")), "sythoria_tui"))
 
 
 def build() -> str:
@@ -120,8 +128,7 @@ def _become_job(line: int, data_folder: str) -> None:
             with suppress(OSError):
                 os.close(inherited)
     try:
-        with suppress(OSError):  # with a full disk it still runs, but an upgrade may break it
-            _import_from(os.path.join(_held_copy(os.path.join(data_folder, "code")), "sythoria_tui"))
+        import_from_copy(data_folder)
         main = import_module("sythoria_tui.job_process.main").main
     except Exception as error:
         os.write(line, f"{type(error).__name__}: {error}".encode(errors="replace"))

@@ -64,6 +64,7 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
         self.animation_level = "none"
         self.link = Link(Status(mode=settings.mode, model=settings.model or ""), self.attempt, self._show_instead)
         self.failure: SythoriaError | None = None
+        self.unsaved_draft = ""
         self._settings, self._launch = settings, launch
         self._interrupted_at = -_TWICE
         self._asking_to_quit = self._stops_work = False
@@ -96,9 +97,11 @@ class SythoriaApp(Host, inherit_bindings=False, inherit_css=False):
 
     async def on_unmount(self) -> None:
         self._answering.withdraw()
+        is_saved = False
         if self.link.is_open:
             with suppress(TimeoutError):  # a job that is frozen must not hold the terminal
-                await asyncio.wait_for(self.main.drafts.save(), PATIENCE)
+                is_saved = await asyncio.wait_for(self.main.drafts.save(), PATIENCE)
+        self.unsaved_draft = "" if is_saved else self.main.prompt.draft_after(*self.link.held)
         await self.link.leave(self._stops_work)
 
     async def on_event(self, event: events.Event) -> None:

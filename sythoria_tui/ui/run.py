@@ -25,6 +25,9 @@ def run(launch: Launch) -> int:
         with suppress(OSError):  # the terminal has gone
             lead = "The job goes on. To come back to it" if app.link.left_working else "To resume this conversation"
             print(f"{lead}: sythoria --resume {app.link.state.conversation}", flush=True)
+    if app.unsaved_draft:
+        with suppress(OSError):
+            print(f"This draft could not be saved:\n{printable(app.unsaved_draft)}", flush=True)
     return app.return_code or 0
 
 

@@ -1,15 +1,23 @@
 """The app as a process, on a pseudo-terminal."""
 
+import asyncio
 import re
+import shutil
 import signal
 import time
+from pathlib import Path
 
+import psutil
 import pytest
+
+import sythoria_tui
 
 termios = pytest.importorskip("termios")
 
+from tests.support.jobs import end_jobs  # noqa: E402
 from tests.support.model_server import script, stalls  # noqa: E402
 from tests.support.pty_app import PtyApp  # noqa: E402
+from tests.support.sessions import until  # noqa: E402
 
 ENTER_SCREEN, LEAVE_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 
@@ -86,3 +94,21 @@ def test_a_command_gets_the_terminal_only_when_it_needs_it(project, server, requ
         assert clean_exit(terminal) == 0
     assert "Bird 2? heron\na heron\n[exit code 3]" in server.requests[0].text
     assert b"drawn" in terminal.output and "drawn" not in server.requests[0].text
+
+
+def test_an_upgrade_breaks_no_open_app_and_a_draft_outlives_its_job(project, server, tmp_path):
+    shutil.copytree(Path(sythoria_tui.__file__).parent, installed := tmp_path / "site/sythoria_tui")
+    server.respond = script("Hello to you.")
+    with PtyApp(project, [*server.flags(), "Hello"], PYTHONPATH=str(installed.parent)) as terminal:
+        terminal.sees("Hello to you.")
+        app = psutil.Process(terminal.process.pid)
+        asyncio.run(until(lambda: any(file.path.endswith("sythoria-version") for file in app.open_files())))
+        for file in installed.rglob("*.py"):
+            file.write_text("raise SystemExit('another version')")
+        terminal.type("\x14")
+        terminal.sees("No tasks yet.")
+        end_jobs()
+        terminal.sees("has died")
+        terminal.type("\x14Not yet sent\x11")
+        assert clean_exit(terminal) == 0
+    assert b"Not yet sent" in terminal.output.rpartition(LEAVE_SCREEN)[2]

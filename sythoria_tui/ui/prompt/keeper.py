@@ -35,9 +35,11 @@ class DraftKeeper:
         if stored != self._prompt.draft:
             self._prompt.give_back(stored)
 
-    async def save(self) -> None:
-        """With the input that the engine has not been given yet."""
+    async def save(self) -> bool:
+        """With the input that the engine has not been given yet. Says whether that worked."""
         self._saving = False
         self.saved = self._prompt.draft_after(*self._link.held)
         with suppress(SythoriaError):  # a full disk is reported when the draft is sent, not at every key
             await self._link.ask(SaveDraft(self.saved))
+            return True
+        return False
