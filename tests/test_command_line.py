@@ -101,6 +101,7 @@ def test_rpc_takes_commands_during_a_turn_and_the_lock_dies_with_the_process(pro
     server.respond = script(stalls())
     with Rpc(project, *server.flags()) as rpc:
         rpc.write("Hi")
+        assert any(json.loads(line)["type"] == "text" for line in rpc.process.stdout)
         assert "Total" in rpc.send(":usage")[-1]["text"]
         code, _, complaint = run_command(project, *server.flags(), "--continue", "-p", "Me too")
         assert code == 1

@@ -37,7 +37,8 @@ async def test_without_a_goal_a_host_keeps_its_few_tries(project, server):
     assert len(server.requests) == 6
 
 
-async def test_the_wait_ends_at_its_limit(project, server):
+async def test_the_wait_ends_at_its_limit(project, server, monkeypatch):
+    monkeypatch.setattr(outages, "_LONGEST_TRY", 0.02)  # so that slow quick tries do not use up the limit
     server.respond = lambda seen: DOWN
     async with chatting(project, server.settings(**GOAL, outage_minutes=0.005)) as chat:
         assert "outage_minutes" in await chat.refused("Go.")
@@ -109,17 +110,19 @@ async def test_a_summary_by_the_chats_own_model_waits_and_starts_over(project, s
 
 
 async def test_a_summary_that_fell_into_the_chats_outage_is_written_after_it(project, server):
-    down, failures = threading.Event(), []
+    down, up, failures = threading.Event(), threading.Event(), []
 
     def summarize(seen):
-        if len(failures) >= 8:
+        if up.is_set():
             return "The gist."
         down.set()
         return DOWN
 
     def respond(seen):
-        if down.is_set() and len(failures) < 8:
+        if down.is_set() and not up.is_set():
             failures.append(seen)
+            if len(failures) >= 8 and (len(server.summaries) > 6 or not chat.of("status")[-1].summarizing):
+                up.set()
             return DOWN
         return prose(len(server.requests), 700)
 

@@ -45,8 +45,13 @@ async def test_each_call_reports_its_states_and_ends_with_its_result(project, se
 
 
 async def test_reads_overlap_and_a_tool_that_runs_alone_keeps_the_order(project, server):
+    async def until_a_second_has_begun():
+        await until(lambda: len(overlaps.seen) > 1)
+        await asyncio.sleep(0.02)
+
     overlaps = Overlaps()
-    tools = [overlaps.tool("look", "read"), overlaps.tool("lone", "read", alone=True), overlaps.tool("act", "execute")]
+    look = overlaps.tool("look", "read", until_a_second_has_begun)
+    tools = [look, overlaps.tool("lone", "read", alone=True), overlaps.tool("act", "execute")]
     names = ["look", "look", "lone", "look", "act", "look"]
     server.respond = script(Answer(calls=[(name, {"n": n}) for n, name in enumerate(names)]))
     async with chatting(project, server.settings(yes=True), tools=tools) as chat:

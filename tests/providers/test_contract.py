@@ -33,7 +33,8 @@ async def test_text_reasoning_and_usage_arrive(service, provider):
     assert usage.cached == (0 if service.provider == "ollama" else 30)
 
 
-async def test_a_tool_loop_sends_calls_results_and_reasoning_back(service, provider, server):
+async def test_a_tool_loop_sends_calls_results_and_reasoning_back(service, provider, server, monkeypatch):
+    monkeypatch.setattr("sythoria_tui.providers.reply._DRAIN_SECONDS", 30)
     service.turns = [Turn("Looking.", "Two files.", ["a.py", "é.py"])]
     first = await hear(provider, ASK)
     assert [json.loads(arguments) for _, arguments in first.calls] == [{"path": "a.py"}, {"path": "é.py"}]

@@ -7,6 +7,7 @@ from sythoria_tui.domain.errors import AllowanceExceeded, ContextOverflow, Provi
 from sythoria_tui.domain.model import Retrying
 from tests.support.loopback import Answer
 from tests.support.services import ChatService, hear, request, retried
+from tests.support.sites import free_port
 
 CHAT = ChatService.path
 MAXIMUM = "This model's maximum context length is 8192 tokens. However, "
@@ -109,10 +110,9 @@ async def test_retries_end(failure, server):
     assert len(server.posts) == 6
 
 
-async def test_a_server_that_is_down_is_named(server, open_provider):
-    provider = await open_provider()
-    await server.stop()
-    with pytest.raises(ProviderError, match=f"Cannot connect to {server.url}.*is running"):
+async def test_a_server_that_is_down_is_named(open_provider):
+    provider = await open_provider(base_url=(url := f"http://127.0.0.1:{free_port()}"))
+    with pytest.raises(ProviderError, match=f"Cannot connect to {url}.*is running"):
         await hear(provider)
     assert await provider.window("m") is None
 

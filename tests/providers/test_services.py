@@ -1,5 +1,6 @@
 """What one service or model does in a way of its own, as its documentation or SDK describes it."""
 
+import asyncio
 import socket
 
 import pytest
@@ -206,13 +207,28 @@ async def test_a_server_of_the_users_own_may_be_silent_for_longer(provider, url,
     await opened.aclose()
 
 
+def leave_out_stalls(patch):
+    """The loop's clock skips no more than a twentieth of a second, as the server stands still when the loop does."""
+    real = (loop := asyncio.get_running_loop()).time
+    last = shown = real()
+
+    def time():
+        nonlocal last, shown
+        before, last = last, real()
+        shown += min(last - before, 0.05)
+        return shown
+
+    patch.setattr(loop, "time", time)
+
+
 async def test_keep_alives_outlast_the_limit_of_silence_and_a_stall_is_tried_again(server, open_provider, monkeypatch):
     monkeypatch.setattr("sythoria_tui.providers.endpoint.Endpoint.is_self_hosted", False)
     monkeypatch.setattr(transport, "_USUAL_SILENCE", 0.3)
     monkeypatch.setattr(transport, "_LONGEST_SILENCE", 0.6)
     provider = await open_provider()
     server.routes[ChatService.path] = Answer(then="hold", keep_alive=b": alive\n\n")
-    with pytest.raises(Transient, match=r"for 0\.6 s"):
+    with monkeypatch.context() as patch, pytest.raises(Transient, match=r"for 0\.6 s"):
+        leave_out_stalls(patch)
         await hear(provider)
     server.routes[ChatService.path] = [Answer(then="hold"), ChatService(server).answer]
     assert (await hear(retried(provider, patience=60))).text == "Done."

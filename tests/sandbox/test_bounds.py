@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from contextlib import closing
 
 import pytest
@@ -31,6 +32,12 @@ def inside(project):
 
 async def run(command, context):
     return (await run_command(command, context)).text
+
+
+async def seen_to_write_nothing(context):
+    """Returns when the sandbox knows that its one command has written nothing up to now."""
+    (writes,), now = (watch.writes for watch in context.confinement.sandbox._watches), time.time_ns()
+    await until(lambda: writes._quiet.get(writes._since, 0) > now)
 
 
 def linked(project, home, name):
@@ -116,11 +123,11 @@ async def test_a_denied_file_that_a_command_makes_is_set_aside_and_the_users_sta
     put(project / "old.d/1.sql")
     deny = DenyRules(edit=lambda path: path.name == ".env" or ".d/" in f"{path}/" or path.suffix == ".lock")
     making = "mkdir -p a/new.d; echo 1 >a/new.d/2.sql; echo A=1 >.env; touch up; until [ -e go ]; do :; done"
-    command = await start_command(making, inside(deny=deny))
+    command = await start_command(making, context := inside(deny=deny))
     await until((project / "up").exists)
-    await asyncio.sleep(0.2)
+    await seen_to_write_nothing(context)
     mine = [put(project / "mine.lock", "by hand"), put(project / "old.d/3.sql"), put(project / ".mcp.json", "{}")]
-    await asyncio.sleep(0.2)
+    await seen_to_write_nothing(context)
     put(project / "go")
     await command.wait()
     assert "denies the new .env, a/new.d. They were moved" in command.result().text
@@ -131,12 +138,13 @@ async def test_a_denied_file_that_a_command_makes_is_set_aside_and_the_users_sta
 async def test_a_server_leaves_no_git_hook_after_its_turn_and_the_users_stays(project, inside, monkeypatch):
     monkeypatch.setattr(box, "_GLANCE_SECONDS", 0.02)
     planting = "git init -q its; echo x >its/.git/hooks/pre-commit; touch done"
-    server = await start_command(f"until [ -e go ]; do :; done; {planting}; sleep 300", context := inside())
+    server = await start_command(f"echo up; until [ -e go ]; do :; done; {planting}; sleep 300", context := inside())
+    await until(server.output)
     context.confinement.sandbox.share_the_folder()
-    await asyncio.sleep(0.3)
+    await seen_to_write_nothing(context)
     git(project, "init", "-q", "mine")
     mine = put(project / "mine/.git/hooks/pre-commit", "x")
-    await asyncio.sleep(0.2)
+    await seen_to_write_nothing(context)
     put(project / "go")
     await until(lambda: (project / "done").exists() and not (project / "its/.git/hooks/pre-commit").exists())
     await server.stop()

@@ -149,5 +149,8 @@ def site(folder=None, tls=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the ports that the system hands out, so that no other test's server or client takes it meanwhile."""
+    for port in range(20_000 + os.getpid() % 1000 * 10, 32_768):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port is free.")

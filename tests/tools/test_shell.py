@@ -7,6 +7,7 @@ import pytest
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.secrets import Secrets
 from sythoria_tui.tools.filters import git_bash
+from sythoria_tui.tools.running import RunningCommand
 from sythoria_tui.tools.shell import run_command
 from tests.support.processes import is_alive
 from tests.support.sessions import until
@@ -70,7 +71,8 @@ async def test_a_background_child_neither_hangs_the_call_nor_outlives_it(box):
     assert not is_alive(pid)
 
 
-async def test_a_time_out_keeps_the_output_so_far(box):
+async def test_a_time_out_keeps_the_output_so_far(box, monkeypatch):
+    monkeypatch.setattr(RunningCommand, "started", lambda running: until(running.output))  # the limit counts from then
     output = await box.call("shell", command="trap '' TERM; echo $$; sleep 300", timeout=1)
     pid, ending = output.text.split("\n")
     assert output.is_error and "Timed out after 1 s" in ending

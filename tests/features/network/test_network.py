@@ -12,6 +12,7 @@ import pytest
 from sythoria_tui import Consent
 from sythoria_tui.config.load import config_file, load_settings
 from sythoria_tui.domain.errors import UsageError
+from sythoria_tui.features.network.passage import CommandPassage
 from tests.support.editor import editor_for
 from tests.support.model_server import script
 from tests.support.repositories import Checkout
@@ -116,11 +117,17 @@ async def test_the_time_limit_waits_for_the_answer(project, server, files, ran):
         assert "wheel" in await ran(chat, f"get http://files.test:{files.port}/a", timeout=3)
 
 
-async def test_a_question_outlasts_a_command_that_fails_for_want_of_it_and_no_other(project, server, files, ran):
+async def test_a_question_outlasts_a_command_that_fails_for_want_of_it_and_no_other(
+    project, server, files, ran, monkeypatch
+):
+    ended, close = [], CommandPassage.close
+    monkeypatch.setattr(CommandPassage, "close", lambda self, failed: ended.append(self) or close(self, failed))
+
     async def answer():
+        ended.clear()
         (project / "asked").touch()
-        await until(lambda: (project / "failing").exists())
-        return await asyncio.sleep(1, Consent("once"))
+        await until(lambda: ended and (project / "failing").exists())
+        return await asyncio.sleep(0.1, Consent("once"))
 
     command = f"get http://files.test:{files.port}/a & until rm asked 2>&-; do sleep 0.02; done; "
     async with chatting(project, server.settings(auto=True), consent=answering(answer, answer, answer)) as chat:
@@ -141,7 +148,7 @@ async def test_a_port_of_the_machine_answers_inside_while_it_is_allowed(project,
 
 
 async def test_a_background_server_opens_on_the_machine_once_its_port_is_free(project, server, ran):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
+    with socket.create_server(("127.0.0.1", free_port())) as taken:
         port = taken.getsockname()[1]
         async with chatting(project, server.settings(auto=True)) as chat:
             await ran(chat, f"{sys.executable} -m http.server {port}", background=True)

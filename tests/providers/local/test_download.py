@@ -12,6 +12,7 @@ from sythoria_tui.providers.local.cache import fetch
 from sythoria_tui.providers.local.catalog import SHORT_LIST, ModelUnavailable, default_after
 from sythoria_tui.providers.local.names import parse
 from tests.support.model_hub import ModelHub, checkpoint, smollm3
+from tests.support.sites import free_port
 
 MIB = 1 << 20
 MODEL = random.Random(1).randbytes(3 * MIB)
@@ -135,9 +136,9 @@ async def test_a_hub_in_trouble_is_not_a_refusal(hub, status, message):
     assert not isinstance(failure.value, ModelUnavailable)
 
 
-async def test_no_network_is_named(hub):
-    hub.close()
-    with pytest.raises(ProviderError, match=f"Cannot reach {hub.url}"):
+async def test_no_network_is_named(monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", url := f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(ProviderError, match=f"Cannot reach {url}"):
         await get()
 
 
