@@ -25,8 +25,9 @@ from sythoria_tui.jobs.reaching import stop
 from sythoria_tui.protocol.jobs import JobRow, Leave
 from sythoria_tui.protocol.requests import Answer, Submit
 from tests.support.jobs import WAITS, attached, detach, ended, processes, row, start_for
-from tests.support.model_server import ModelServer, script, stalls
+from tests.support.model_server import script, stalls
 from tests.support.sessions import FIX, READ, chatting, shell, until
+from tests.support.sites import free_port
 
 pytestmark = [pytest.mark.usefixtures("jobs"), pytest.mark.skipif(sys.platform == "win32", reason="no Unix sockets")]
 HOLDS = {"type": "command", "command": WAITS}
@@ -169,8 +170,7 @@ async def test_the_list_ends_quietly_when_its_reader_has_gone(project, server):
 
 async def test_a_fault_of_the_start_is_the_callers_error(project, server, home):
     start = start_for(project, server, message="Go.")
-    with ModelServer() as closed:
-        unserved = closed.url
+    unserved = f"http://127.0.0.1:{free_port()}/v1"
     faults = {
         "No model is set up": replace(start, settings=Settings()),
         "Cannot connect": replace(start, settings=replace(start.settings, base_url=unserved, context_size=9000)),

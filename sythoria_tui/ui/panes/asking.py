@@ -37,7 +37,7 @@ class AskingPanel(Widget, Generic[Reply], can_focus=True, can_focus_children=Fal
         prompt = self.app.main.prompt
         wait = max(prompt.touched, self._shown_at) + QUIET_SECONDS - time.monotonic()
         if wait > 0:
-            self.set_timer(wait, self.take_focus_when_quiet)
+            self.set_timer(max(wait, 0.05), self.take_focus_when_quiet)  # Textual drops one that is due as it starts
         elif self.screen.focused is prompt and not prompt.text and not self.answer.done():
             self.screen.set_focus(self)
 
