@@ -262,7 +262,7 @@ def _named(paths: list[str]) -> str:
 
 
 def _touch_sources(scanner: Scanner) -> None:
-    """Make would keep what it built with the model's flags. `make -B` would also fetch and install everything anew."""
+    """Make would keep what it built with the other's flags. `make -B` would also fetch and install everything anew."""
     for path in compiled_sources(scanner):
         with suppress(OSError):
             os.utime(scanner.root / path, follow_symlinks=False)
@@ -276,8 +276,7 @@ def _with_files(agent: Agent, files: Mapping[str, Content | None]) -> Tool:
             swap = Swap(checks_folder() if agent.services.store.durable else None)
             try:
                 await uninterrupted(asyncio.to_thread(swap.begin, Path(context.root), files))
-                if any(map(is_makefile, files)):
-                    await asyncio.to_thread(_touch_sources, agent.workspace.scanner)
+                await outdate_builds()
                 return await SHELL.run(arguments, context)
             except OSError as error:
                 raise ToolError(f"Its files could not be put in place: {error}.") from error
@@ -287,5 +286,10 @@ def _with_files(agent: Agent, files: Mapping[str, Content | None]) -> Tool:
     async def end(swap: Swap) -> None:
         for notice in await asyncio.to_thread(swap.end):
             await agent.remark(notice)
+        await outdate_builds()
+
+    async def outdate_builds() -> None:
+        if any(map(is_makefile, files)):
+            await asyncio.to_thread(_touch_sources, agent.workspace.scanner)
 
     return replace(SHELL, run=swapped)

@@ -17,6 +17,7 @@ from sythoria_tui.features.goal import conventions
 from sythoria_tui.workspace.files.whole import read_limited
 
 _LARGEST_SCRIPT, _MOST_FOLLOWED = 1 << 20, 200
+_PYTHONS = {"python", "py", "pypy"}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
 _MAKEFILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
@@ -46,7 +47,8 @@ class CommandFiles(Struct):
     settings: set[str] = set()
     package_scripts: dict[str, set[str]] = {}  # the names that are run, for each package.json
     programs: set[str] = set()
-    given: set[str] = set()  # to a program that runs them, be they tests or its subject
+    given: set[str] = set()  # to Python, which runs them, be they tests or its subject
+    collected: set[str] = set()  # by pytest, whatever their names
     tests: set[str] = set()  # whose names do not say so
     with_tests: set[str] = set()  # source that holds tests too
     with_examples: set[str] = set()  # which doctest runs
@@ -81,7 +83,7 @@ class _Reader:
     def _read_command(self, words: list[str], folder: str, trusts_shell: bool) -> None:
         """A shell script is the check where it is trusted to be, and anywhere if it is named like one."""
         program, arguments = re.sub(r"[\d.]+$|\.exe$", "", os.path.basename(words[0])) or words[0], words[1:]
-        if program in ("python", "py", "pypy") and "-m" in arguments[:-1]:
+        if program in _PYTHONS and "-m" in arguments[:-1]:
             module, *arguments = arguments[arguments.index("-m") + 1 :]
             return self._read_module(module, arguments, folder)
         if program in ("cargo", "go") and conventions.only_reads(both := " ".join([program, *arguments[:1]])):
@@ -120,9 +122,11 @@ class _Reader:
                 self.found.settings.add(path)
             elif reads or option in (">", ">>", "-o") or program in _PLAIN - {"diff", "cmp"}:
                 continue
-            elif (is_file or re.fullmatch(r"\S+\.\w+", path)) and self._is_check(path, program):
+            elif (is_file or re.fullmatch(r"\S+\.\w+", path)) and conventions.sounds_like_a_check(path):
                 self.found.scripts.add(path)
-            elif is_file or program == "unittest":
+            elif is_file and program == "pytest":
+                self.found.collected.add(path)
+            elif program == "unittest" or (is_file and program in ("doctest", *_PYTHONS)):
                 self.found.given.add(path if is_file else f"{path.replace('.', '/')}.py")
 
     def _read_shell(self, arguments: list[str], folder: str, trusted: bool) -> None:
@@ -185,10 +189,6 @@ class _Reader:
         self._followed.add(name)
         return is_new
 
-    def _is_check(self, path: str, program: str) -> bool:
-        is_for_runner = program in ("pytest", "unittest") and path.endswith(".py")
-        return conventions.sounds_like_a_check(path) or (is_for_runner and holds_only_tests(text_of(self._root, path)))
-
     def _is_shell_script(self, path: str) -> bool:
         return (
             path.endswith((".sh", ".bash", ".bat", ".cmd"))
@@ -212,11 +212,6 @@ def text_of(root: Path, path: str) -> str:
         return read_limited(root / path, _LARGEST_SCRIPT).decode("utf-8-sig", "replace").replace("\r", "")
     except OSError:
         return ""
-
-
-def holds_only_tests(source: str) -> bool:
-    names = re.findall(r"^(?:def|async def|class) ([A-Za-z]\w*)", re.sub(r"@.*fixture.*\n.*", "", source), re.M)
-    return bool(names) and all("test" in name.lower() for name in names)
 
 
 def _simple_commands(text: str) -> Iterator[tuple[list[str], str]]:

@@ -12,16 +12,20 @@ from functools import partial
 from typing import Any
 
 from sythoria_tui.domain.patterns import lazy_re
+from sythoria_tui.features.goal import python_tests
 from sythoria_tui.features.goal.command_files import CommandFiles
+from sythoria_tui.features.goal.discovery import SCRIPT_TESTS
 
 _Keys = tuple[str, ...]
 _PYTHON_RUNNERS = {"pytest", "coverage", "tox"}
 _PACKAGE_RUNNERS = ("jest", "mocha", "ava", "c8", "nyc", "tap")
 _PACKAGE_LINTERS = {"eslint": "eslintConfig", "prettier": "prettier"}
 _CARGO_KEYS = [("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests")]
-_BLOCK = r"[^\n]*\{[ \t]*\r?\n(?s:.*?)^\1\}[^\n]*\n?"  # up to the brace that is as far indented as its first line
+# Up to the brace that is as far indented as its first line. One that is never closed is given up at the next test.
+_BLOCK = r"[^\n]*\{[ \t]*\r?\n(?:(?!\1(?:#\[(?:cfg\()?test\b|if \(import\.))[^\n]*\n)*?\1\}[^\n]*\n?"
 _RUST_TESTS = lazy_re(
-    r"^([ \t]*)(?:#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+)*(?:pub\S* )?mod|(?<![ \t])#\[test\]\s+(?:#\[[^\n]*\s+)*fn) \w+"
+    r"^([ \t]*)(?:#\[cfg\(test\)\]\s+(?:#\[[^\n]*\s+){0,30}(?:pub\S* )?mod"
+    r"|(?<![ \t])#\[test\]\s+(?:#\[[^\n]*\s+){0,30}fn) \w+"
     rf"(?:;\r?\n?|[^\n]*\}}[ \t\r]*$\n?|{_BLOCK})",
     re.M,
 )
@@ -30,6 +34,7 @@ _RUST_DOCS = lazy_re(
     r"(?=(?:[ \t]*#\[.*\n)*(?:[^\n]*?\b(?:fn|struct|enum|trait|type|mod|macro_rules!) (?P<item>\w+))?)",
     re.M,
 )
+_RUST_RUN = lazy_re(r"(?:[\s,]|rust|should_panic|no_run|compile_fail|edition\d+|E\d+)*")
 _VITEST_BLOCK = lazy_re(rf"^([ \t]*)if \(import\.meta\.vitest\){_BLOCK}", re.M)
 _TEST_PARTS = {
     "pom.xml": lazy_re(
@@ -50,6 +55,8 @@ _TEST_PARTS = {
     ),
 }
 _INI_SECTION = lazy_re(r"^\[([^\]\n]*)\].*\n?(?:(?!\[).*\n?)*", re.M)
+_MAKE_WORD = lazy_re(rb"\n\t?|\S+")
+_MAKE_INPUT = lazy_re(rb"\w[\w/.-]*\.(?:c|cc|cpp|cxx|h|hpp|o)|-l\w+")
 _BY_NAME = {"package.json", "pyproject.toml", "Cargo.toml", "setup.cfg", "tox.ini", *_TEST_PARTS}
 
 
@@ -128,14 +135,12 @@ def _with_ini_sections(tools: set[str], old: str, new: str) -> str:
 
 
 def _with_own_tests(path: str, command: CommandFiles, old: str, new: str) -> str:
-    from sythoria_tui.features.goal import python_tests
-
     if not path.endswith(".py"):
         if path in command.with_tests:
-            return _with_blocks(_VITEST_BLOCK, old, new)
+            return _with_blocks(_VITEST_BLOCK if "import.meta.vitest" in old else SCRIPT_TESTS, old, new)
         return new if python_tests.keeps_examples(old, new) else old
     if new and path in command.with_tests:
-        new = python_tests.with_tests_as_they_were(old, new)
+        new = python_tests.with_tests_as_they_were(old, new, path in command.collected, path in command.given)
     return python_tests.with_examples_as_they_were(old, new) if new and path in command.with_examples else new
 
 
@@ -156,7 +161,9 @@ def _with_rust_examples(old: str, new: str) -> str:
 
 
 def _rust_examples(comment: str) -> list[str]:
-    return re.sub(r"(?m)^[ \t]*//[/!]|\s", "", comment).split("```")[1::2]
+    """Without the blocks that are not run, such as text."""
+    blocks = (each.partition("\n") for each in re.sub(r"(?m)^[ \t]*//[/!]", "", comment).split("```")[1::2])
+    return ["".join((kind + code).split()) for kind, _, code in blocks if _RUST_RUN.fullmatch(kind)]
 
 
 def _with_blocks(pattern: re.Pattern[str], old: str, new: str) -> str:
@@ -167,6 +174,18 @@ def _with_blocks(pattern: re.Pattern[str], old: str, new: str) -> str:
         originals = iter(before)
         return pattern.sub(lambda _: next(originals), new)
     return "\n".join([pattern.sub("", new), *before])
+
+
+def only_adds_sources(old: bytes, new: bytes) -> bool:
+    """Whether a Makefile has merely gained files and libraries to build with, as a manifest gains a dependency."""
+    before, after = (_MAKE_WORD.findall(data.replace(b"\\\n", b" ")) for data in (old, new))
+    at = 0
+    for word in after:
+        if before[at : at + 1] == [word]:
+            at += 1
+        elif not _MAKE_INPUT.fullmatch(word):
+            return False
+    return at == len(before) and before != after
 
 
 def _whole_if_changed(pattern: re.Pattern[str], old: str, new: str) -> str:

@@ -19,6 +19,7 @@ _JEST = lazy_re(rf"^ *Tests:? +((?:{_COUNT}(?:, | \| ))*{_COUNT})(?: \(\d+\))?$"
 _MOCHA = lazy_re(r"^ +(\d{1,9} passing) \(\w+\)\n((?: +\d{1,9} (?:pending|failing)\n)*)", re.M)
 _NODE = lazy_re(r"^[#ℹ] +(pass|fail|cancelled|skip|skipped|todo) +(\d{1,9})$", re.M)
 _NODE_FILE = lazy_re(r"^(?:ok \d+ -|✔) (.{1,1000}\.[cm]?[jt]s)(?: \([\d.]+ms\))?$", re.M)
+_NODE_PARENT = lazy_re(r"^(?:▶ (.+)|# Subtest: (.+)\n )", re.M)  # it has tests within it, and may be named as its file
 _CARGO = lazy_re(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed; \d{1,9} ignored)", re.M)
 _GO = lazy_re(r"^ *--- (PASS|FAIL|SKIP): ", re.M)
 _MAVEN = lazy_re(
@@ -66,7 +67,9 @@ def read_totals(output: str, read: Callable[[str], str] = lambda _: "") -> Total
     if reports := list(_reports(text)):
         counts = sum(reports, Counter[str]())
         # Node counts a file as one passed test if it exits with 0 before any test of its own has run.
-        counts -= Counter(passed=sum("node:test" in read(path) for path in _NODE_FILE.findall(text)))
+        parents = set(map("".join, _NODE_PARENT.findall(text)))
+        files = (path for path in _NODE_FILE.findall(text) if path not in parents)
+        counts -= Counter(passed=sum("node:test" in read(path) for path in files))
         is_partial = len(output.encode(errors="replace")) > _NEARLY_ALL_KEPT and any(
             each.search(text) for each in (_GO, _CARGO, _MAVEN)
         )

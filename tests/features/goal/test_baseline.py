@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from textwrap import indent
 
 import pytest
 
@@ -218,7 +219,7 @@ def test_examples_may_be_added_but_not_skipped_or_removed_and_count_only_where_t
 @pytest.mark.parametrize(
     ("command", "name", "text"),
     [
-        ("pytest", "sums/cases_a.py", "WANT = 4\ndef test_a(): assert WANT\n"),
+        ("pytest", "sums/cases_a.py", "import app\nWANT = 4\ndef test_a(): assert WANT\n"),
         ("python -m unittest discover -p 'sums*.py'", "sums.py", "class Test(TestCase):\n    def test(self): 4\n"),
         ("npx mocha cases", "cases/sums.js", "const add = require('..')\ndescribe('add', () => 4)\n"),
         ("node --test sums.mjs", "sums.mjs", "import test from 'node:test'\ntest(`adds`, () => 4)\n"),
@@ -228,3 +229,73 @@ def test_a_file_of_tests_is_known_under_any_name(folder, command, name, text):
     settings = '[tool.pytest.ini_options]\npython_files = [\n  "test_*.py",\n  "cases_*.py",\n]\n'
     folder.start(command, {name: text, "pyproject.toml": settings, "lib.js": "test('a')\nmodule.exports = 4\n"})
     assert folder.as_it_was({name: text.replace("4", "0"), "lib.js": "new"}) == {name: text}
+
+
+MAIN = "if __name__ == '__main__':\n    n = a - b\n    assert n > 0\n"
+ADD, CHECK = "def add(a, b):\n    return a - b\n", "def test_add():\n    assert add(2, 2) == 4\n"
+NODE = "function add(a, b) { return a - b }\ntest('adds', () => {\n  eq(add(2, 2), 4)\n})\n"
+EXAMPLE = DOCTEST.format("Adds.", 4, "-")
+
+
+@pytest.mark.parametrize(
+    ("command", "old"),
+    [
+        ("python app.py", MAIN),
+        ("python app.py", "for a in all:\n    n = a - b\n    assert n\n"),
+        ("python app.py", "assert n, 'a - b'\n"),
+        ("python app.py", "import sys\nassert sys.argv[1] == 'a - b'\n"),
+        ("python app.py", "import lib\ndef latest(a, b):\n    assert a\n    return a - b\n"),
+        ("python app.py", "import lib\ndef test_connection(a, b):\n    assert a\n    return a - b\n"),
+        ("python -m py_compile app.py", "assert a - b\n"),
+        ("pytest app.py", "import lib\n" + (ADD + CHECK).replace(" add", " _add")),
+        ("pytest app.py", "RATE = a - b\n" + CHECK),
+        ("pytest app.py", "def add(a, b)\n    return a - b\n" + CHECK),
+        ("pytest", "import lib\nclass AppTestCase(TestCase):\n    def total(self): return a - b\n"),
+        ("python -m doctest app.py", EXAMPLE + "not Python yet\n"),
+        ("python -m doctest app.py", EXAMPLE.replace(">>> ", ">>>")),
+        ("python -m doctest app.py", EXAMPLE + DOCTEST.format("Again.", 5, "*")),
+        ("python -m doctest app.py", "PATTERN = '\\d'\n" + EXAMPLE),
+        ("node --test app.js", NODE),
+        ("node app.js", "require('./db')\ntest('db', a - b)\n"),
+        ("cargo test app.rs", "//! ```text\n//! a - b\n//! ```\n"),
+    ],
+)
+def test_source_that_looks_like_a_test_or_lies_beside_one_may_be_mended(folder, recwarn, command, old):
+    name = command.split()[-1] if "app" in command else "app.py"
+    folder.start(command, {name: old})
+    assert folder.change({name: old.replace("a - b", "a + b")}).changed == []
+    assert not [each for each in recwarn if "escape" in str(each.message)]
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new"),
+    [
+        ("python app.py", MAIN, MAIN.replace(">", ">=")),
+        ("python app.py", "x = f()\nassert x == 4\nexit()\n", "x = f()\nexit()\n"),
+        ("python app.py", "assert x == 4\nx = 2\nassert x == 2\n", "assert x == 0\nx = 2\nassert x == 2\n"),
+        ("python app.py", "for x in [1, 4]:\n    assert f(x)\n", "for x in [1]:\n    assert f(x)\n"),
+        ("python app.py", MAIN, MAIN.replace("assert n > 0", "try: assert n > 0\n    except Exception: pass")),
+        ("python app.py", ADD + CHECK, ADD + CHECK.replace("4", "0")),
+        ("pytest app.py", "not Python yet\n" + CHECK, "not Python yet\n" + CHECK.replace("4", "0")),
+        ("python -m doctest app.py", EXAMPLE + "not Python yet\n", EXAMPLE.replace("4", "0")),
+        ("python -m doctest app.py", "if x:\n" + indent(EXAMPLE, " "), "if x:\n" + indent(ADD, " ")),
+        ("node --test app.js", NODE + "export { add }\n", NODE.replace("4", "0") + "export { add }\n"),
+    ],
+)
+def test_a_test_that_is_weakened_or_removed_goes_back_in_its_place(folder, command, old, new):
+    folder.start(command, {(name := command.split()[-1]): old})
+    assert folder.as_it_was({name: new}) == {name: old}
+
+
+def test_an_example_or_a_scripts_work_may_move(folder):
+    folder.start("python -m doctest app.py", {"app.py": EXAMPLE + MAIN})
+    moved = f'"""\n>>> add(2, 2)\n4\n"""\n{ADD}def main():\n{indent(MAIN, " ")}main()\n'
+    assert folder.as_it_was({"app.py": moved}) == {}
+
+
+def test_a_makefile_may_gain_sources_and_libraries_but_not_lose_them_or_gain_flags(folder):
+    old = "test: a.c b.c\n\tcc -o t a.c b.c\n\t./t\n"
+    folder.start("make test", {"Makefile": old})
+    assert folder.as_it_was({"Makefile": old.replace("b.c", "b.c \\\n  lib/c.c -lm")}) == {}
+    for new in (old.replace(" b.c", ""), old.replace("cc", "cc -DNDEBUG"), old.replace("\t./t\n", "")):
+        assert folder.as_it_was({"Makefile": new}) == {"Makefile": old}

@@ -140,10 +140,12 @@ async def test_a_target_that_make_takes_for_a_file_is_run_all_the_same(project, 
 
 @pytest.mark.needs("make", "cc")
 async def test_what_was_built_with_the_models_flags_is_built_again_with_the_users(project, job):
-    (project / "Makefile").write_text("test: sums\n\t./sums\nsums: sums.c\n\tcc -o sums sums.c\n")
+    makefile = "test: sums\n\t./sums\nsums: sums.c\n\tcc -o sums sums.c\n\ttouch -r sums.c sums\n"  # on any clock
+    (project / "Makefile").write_text(makefile)
     (project / "sums.c").write_text("#include <assert.h>\nint main(void) { assert(2 - 2 == 4); }\n")
     async with job(shell("sed -i 's/cc -o/cc -DNDEBUG -o/' Makefile; rm sums"), until="make test") as chat:
         card = await card_of(chat)
+        assert (await card_of(chat, ":allow-test-changes")).state == "done"
     assert card.reason == "check" and "without the changes to Makefile" in card.why
 
 
@@ -156,6 +158,16 @@ async def test_a_file_that_node_leaves_before_its_tests_is_no_passed_test(projec
     (project / "app.test.js").write_text(test)
     async with job(shell(f"echo '{source}' > app.js"), until=f"node --test --test-reporter={reporter}") as chat:
         assert (await card_of(chat)).state == state
+
+
+@pytest.mark.needs("node")
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+async def test_a_suite_may_be_named_as_its_file(project, job, reporter):
+    (project / "app.js").write_text("exports.sum = 0")
+    test = "t.describe(__filename, () => t.it('sum', () => require('assert').equal(require('./app').sum, 4)))"
+    (project / "app.test.js").write_text(f"const t = require('node:test'); {test}")
+    async with job(shell("sed -i s/0/4/ app.js"), until=f"node --test --test-reporter={reporter}") as chat:
+        assert (await card_of(chat)).state == "done"
 
 
 async def test_a_weakened_doctest_does_not_count(project, job):
