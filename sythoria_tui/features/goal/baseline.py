@@ -18,7 +18,7 @@ from sythoria_tui.domain.text import real_keys
 from sythoria_tui.features.goal import conventions
 from sythoria_tui.features.goal.command_files import CommandFiles, command_files, text_of
 from sythoria_tui.features.goal.discovery import discover
-from sythoria_tui.features.goal.shared_files import is_shared, only_adds_sources, with_part_as_it_was
+from sythoria_tui.features.goal.shared_files import is_shared, with_part_as_it_was
 from sythoria_tui.features.goal.swap import Content, digest_of
 from sythoria_tui.features.goal.totals import Totals
 from sythoria_tui.workspace.editing.diff import changes, lines_of
@@ -145,8 +145,6 @@ class Baseline:
                 before, after = old.data if old else b"", new.data if new else b""
                 if (mended := with_part_as_it_was(path, before, after, state.command)) != after:
                     found.put_back[path] = Content(mended, new.mode) if new else old
-            elif old and new and conventions.is_makefile(path) and only_adds_sources(old.data, new.data):
-                continue
             elif old or role == "settings" or (new and path.endswith("_test.go") and _GO_MAIN.search(new.data)):
                 found.put_back[path] = old
             elif role != "shared":

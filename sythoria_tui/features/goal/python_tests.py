@@ -43,24 +43,27 @@ def keeps_examples(old: str, new: str) -> bool:
 
 
 def with_examples_as_they_were(old: str, new: str) -> str:
-    """An example may move to another docstring. A function that is gone took its own along, which the totals show."""
+    """An example may move to another docstring. Those of a function that is gone get one to stand in."""
     before, after = _parsed(old), _parsed(new)
     if not (before and after):
         return new if keeps_examples(*(text.replace('"""', "\n\n") for text in (old, new))) else old
     earlier, owners, edits = _owners(before), _owners(after), list[_Edit]()
     lost, old_lines, lines = _all_examples(earlier.values()) - _all_examples(owners.values()), _lines(old), _lines(new)
+    early = next((_span(node)[0] for node in after.body if isinstance(node, _Owner | ast.If)), len(lines))
     for name, owner in earlier.items():
-        examples = _examples(_docstring(owner))
-        if (now := owners.get(name)) and any(each in lost for each in examples):
-            if _keeps(examples, _examples(_docstring(now))):
-                continue
-            if not now.body:
-                return old
-            start, end = _span(first := now.body[0])
-            if (ahead := lines[start][: first.col_offset]).strip():
-                return old  # it shares its line with the header
-            text = ahead + _text(old_lines, owner.body[0]).lstrip()
-            edits.append((start, end if _docstring(now) else start, text))
+        examples, now = _examples(_docstring(owner)), owners.get(name)
+        if lost.keys().isdisjoint(examples) or (now and _keeps(examples, _examples(_docstring(now)))):
+            continue
+        if not now:
+            edits.append((early, early, f"def _examples_{len(edits)}(): {_docstring(owner)!r}\n"))
+            continue
+        if not now.body:
+            return old
+        start, end = _span(first := now.body[0])
+        if (ahead := lines[start][: first.col_offset]).strip():
+            return old  # it shares its line with the header
+        text = ahead + _text(old_lines, owner.body[0]).lstrip()
+        edits.append((start, end if _docstring(now) else start, text))
     return _edited(new, edits)
 
 

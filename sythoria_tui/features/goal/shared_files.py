@@ -55,8 +55,6 @@ _TEST_PARTS = {
     ),
 }
 _INI_SECTION = lazy_re(r"^\[([^\]\n]*)\].*\n?(?:(?!\[).*\n?)*", re.M)
-_MAKE_WORD = lazy_re(rb"\n\t?|\S+")
-_MAKE_INPUT = lazy_re(rb"\w[\w/.-]*\.(?:c|cc|cpp|cxx|h|hpp|o)|-l\w+")
 _BY_NAME = {"package.json", "pyproject.toml", "Cargo.toml", "setup.cfg", "tox.ini", *_TEST_PARTS}
 
 
@@ -135,13 +133,15 @@ def _with_ini_sections(tools: set[str], old: str, new: str) -> str:
 
 
 def _with_own_tests(path: str, command: CommandFiles, old: str, new: str) -> str:
+    if not new:  # the totals tell if a file took its tests with it, but doctest prints none
+        return old if path in command.with_examples and "doctest" in command.programs else new
     if not path.endswith(".py"):
         if path in command.with_tests:
             return _with_blocks(_VITEST_BLOCK if "import.meta.vitest" in old else SCRIPT_TESTS, old, new)
         return new if python_tests.keeps_examples(old, new) else old
-    if new and path in command.with_tests:
+    if path in command.with_tests:
         new = python_tests.with_tests_as_they_were(old, new, path in command.collected, path in command.given)
-    return python_tests.with_examples_as_they_were(old, new) if new and path in command.with_examples else new
+    return python_tests.with_examples_as_they_were(old, new) if path in command.with_examples else new
 
 
 def _with_rust_examples(old: str, new: str) -> str:
@@ -174,18 +174,6 @@ def _with_blocks(pattern: re.Pattern[str], old: str, new: str) -> str:
         originals = iter(before)
         return pattern.sub(lambda _: next(originals), new)
     return "\n".join([pattern.sub("", new), *before])
-
-
-def only_adds_sources(old: bytes, new: bytes) -> bool:
-    """Whether a Makefile has merely gained files and libraries to build with, as a manifest gains a dependency."""
-    before, after = (_MAKE_WORD.findall(data.replace(b"\\\n", b" ")) for data in (old, new))
-    at = 0
-    for word in after:
-        if before[at : at + 1] == [word]:
-            at += 1
-        elif not _MAKE_INPUT.fullmatch(word):
-            return False
-    return at == len(before) and before != after
 
 
 def _whole_if_changed(pattern: re.Pattern[str], old: str, new: str) -> str:

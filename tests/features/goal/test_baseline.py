@@ -1,9 +1,11 @@
 """Which files are the check, and whose change to them it was."""
 
+import doctest
 import json
 import os
 import tomllib
 from textwrap import indent
+from types import ModuleType
 
 import pytest
 
@@ -293,9 +295,9 @@ def test_an_example_or_a_scripts_work_may_move(folder):
     assert folder.as_it_was({"app.py": moved}) == {}
 
 
-def test_a_makefile_may_gain_sources_and_libraries_but_not_lose_them_or_gain_flags(folder):
-    old = "test: a.c b.c\n\tcc -o t a.c b.c\n\t./t\n"
-    folder.start("make test", {"Makefile": old})
-    assert folder.as_it_was({"Makefile": old.replace("b.c", "b.c \\\n  lib/c.c -lm")}) == {}
-    for new in (old.replace(" b.c", ""), old.replace("cc", "cc -DNDEBUG"), old.replace("\t./t\n", "")):
-        assert folder.as_it_was({"Makefile": new}) == {"Makefile": old}
+def test_the_examples_of_a_function_that_is_gone_are_still_run(folder):
+    folder.start("python -m doctest app.py", {"app.py": DOCTEST.format("Adds.", 4, "-")})
+    for new in ("", "pass\n", DOCTEST.format("Adds.", 0, "-").replace("add(", "plus("), "from operator import add\n"):
+        module = ModuleType("app")
+        exec(folder.as_it_was({"app.py": new})["app.py"], vars(module))
+        assert doctest.testmod(module, verbose=False).failed == ("import" not in new)
