@@ -51,6 +51,18 @@ def test_what_is_typed_before_the_first_paint_is_sent_whole(project, server):
     assert server.requests[0].last == "Typed ahead"
 
 
+def test_a_key_paints_its_own_row_and_then_the_rest_of_the_draft(project, server):
+    with PtyApp(project, server.flags()) as terminal:
+        terminal.sees("128.0k")
+        terminal.type("upper\nlower")
+        terminal.sees("upper")
+        terminal.sees("lower")
+        since = len(terminal.output)
+        terminal.type("!")
+        terminal.sees("lower!", since)
+        terminal.sees("upper", terminal.output.index(b"lower!"))
+
+
 def test_an_unknown_conversation_ends_the_app_with_one_message(project, server):
     with PtyApp(project, [*server.flags(), "--resume", "nosuch"]) as terminal:
         assert clean_exit(terminal) in (1, 2)

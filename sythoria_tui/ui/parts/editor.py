@@ -1,5 +1,6 @@
 """The text field behind the prompt and every dialog."""
 
+import asyncio
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,8 +8,11 @@ from dataclasses import replace
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
+from textual._compositor import LayoutUpdate
 from textual.binding import Binding
 from textual.content import Content
+from textual.geometry import Region
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import TextArea
 
@@ -18,6 +22,7 @@ from sythoria_tui.ui.parts.keys import key
 
 _WORD_AHEAD = lazy_re(r"[\W_]*[^\W_]*")
 _FIELD_AHEAD = lazy_re(r"\s*\S*")
+_ECHO_SECONDS = 0.02  # left to the terminal for showing a key, before the rest of the field is painted
 _JOINER = "\u200d"
 _CHORDS = ("ctrl+", "alt+", "super+", "meta+")
 
@@ -115,11 +120,15 @@ class Editor(TextArea, inherit_bindings=False):
         self.write(printable(unix_lines(text)))
 
     def paint_now(self) -> None:
-        """Textual would paint it at its next frame, behind whatever a streaming answer has to draw by then."""
-        if self.size:
-            compositor = self.screen._compositor
-            compositor.update_widgets({self})
-            self.app._display(self.screen, compositor.render_update(screen_stack=self.app._background_screens))
+        """Shows the cursor's row ahead of Textual's next frame, which waits behind whatever a stream has to draw."""
+        text_area = self.scrollable_content_region
+        row = Region(text_area.x, self.cursor_screen_offset.y, text_area.width, 1)
+        if row and text_area.intersection(self.screen.find_widget(self).clip).contains_region(row):
+            # TextArea's own method first works out its theme again, which takes as long as the row.
+            strips = ScrollView.render_lines(self, row.translate(-self.region.offset))
+            self.app._display(self.screen, LayoutUpdate([strips], row))
+            self._exchange_repaint_regions()
+            asyncio.get_running_loop().call_later(_ECHO_SECONDS, self.refresh)
 
     def action_kill(self, reach: str) -> None:
         """At the edge of a line it joins the next. Cuts in a row are put back as one."""

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import termios
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TextIO, cast
@@ -57,6 +58,9 @@ class TerminalDriver(LinuxDriver):
 
     def run_input_thread(self) -> None:
         pass
+
+    def flush(self) -> None:
+        time.sleep(0)  # gives the thread that writes its turn now, and not after whatever the app does next
 
     def send_message(self, message: Message) -> None:
         self._app.post_message(message)
