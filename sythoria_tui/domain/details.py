@@ -70,4 +70,10 @@ class Reported(_Details, frozen=True, tag="reported"):
     state: AgentState
 
 
-Details = Exit | Checked | Interrupted | Found | Planned | Answered | Reported
+class Unfinished(_Details, frozen=True, tag="unfinished"):
+    """The call itself went well, but the work that it is about was not done."""
+
+    how_far: str = ""
+
+
+Details = Exit | Checked | Interrupted | Found | Planned | Answered | Reported | Unfinished

@@ -109,6 +109,14 @@ async def test_the_board_shows_how_each_item_stands(project, server):
         await user.sees("Build <a>.")
 
 
+async def test_a_build_that_leaves_an_item_gets_no_tick(project, server):
+    commit_all(project)
+    server.respond = crew(chat=[build(item("a"), item("b", check="false"))], b=[calls("blocked", reason="No spec.")])
+    async with using(project, server.settings(yes=True)) as user:
+        user.send("Go")
+        await user.sees("Not done: blocked", "■ Build a, b · 1 of 2 landed")
+
+
 async def test_a_draft_is_edited_and_then_built(project, server):
     commit_all(project)
     server.respond = crew(chat=["A plan.", build(item("a"), item("b"))])

@@ -26,3 +26,11 @@ async def test_a_failing_goal_shows_its_tests_and_not_the_runners_banners(projec
         user.send("Fix it.")
         await user.sees("Not done", "│ t.py::test_add: assert 0 == 4")
         assert "│ ===" not in user.screen()
+
+
+async def test_giving_up_gets_no_tick(project, server):
+    server.respond = script(calls("blocked", reason="No spec."))
+    async with using(project, server.settings(until="false")) as user:
+        user.send("Fix it.")
+        await user.sees("Not done: blocked", "■ Blocked: No spec.")
+        assert "✓" not in user.screen()

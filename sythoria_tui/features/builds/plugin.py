@@ -14,6 +14,7 @@ from sythoria_tui.agent.call import Call
 from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
+from sythoria_tui.domain.details import Unfinished
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.events import Error, Status
@@ -170,9 +171,11 @@ class Builds(Plugin):
         except asyncio.CancelledError:
             crew.turn_ended()
             raise
-        is_whole = all(item.state == "done" for item in self._teams.by_id[team.id].items if item.id in names)
-        advice = "" if is_whole else f"\n{_WHAT_NEXT}"
-        return ToolOutput(crew.report() + advice, shape="report", advice=advice)
+        states = [item.state for item in self._teams.by_id[team.id].items if item.id in names]
+        if (landed := states.count("done")) == len(states):
+            return ToolOutput(crew.report(), shape="report")
+        advice, details = f"\n{_WHAT_NEXT}", Unfinished(f"{landed} of {len(states)} landed")
+        return ToolOutput(crew.report() + advice, shape="report", advice=advice, details=details)
 
     def _board_for(self, wanted: Sequence[Wanted]) -> Team | None:
         """The latest that has an item which these name, else the one that this turn has used."""

@@ -16,11 +16,12 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.course import Course
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.domain.card import Card
+from sythoria_tui.domain.details import Unfinished
 from sythoria_tui.domain.errors import SythoriaError, ToolError, UsageError
 from sythoria_tui.domain.events import Notice, Status
 from sythoria_tui.domain.records import Outcome
 from sythoria_tui.domain.settings import USUAL_RUNS
-from sythoria_tui.domain.tools import Arguments, Tool, ToolContext
+from sythoria_tui.domain.tools import Arguments, Tool, ToolContext, ToolOutput
 from sythoria_tui.features.background.plugin import BackgroundCommands
 from sythoria_tui.features.checkpoints.plugin import Checkpoints
 from sythoria_tui.features.goal.keeping import KeptCheck
@@ -120,13 +121,13 @@ class Goal(Plugin):
             await self._kept.save(await self._current())
 
     def tools(self, agent: Agent) -> list[Tool]:
-        async def give_up(arguments: _Blocked, _: ToolContext) -> str:
+        async def give_up(arguments: _Blocked, _: ToolContext) -> ToolOutput:
             if not (pursuit := self._pursuits.get(agent)) or not arguments.reason.strip():
                 raise ToolError("Say what stands in the way." if pursuit else "There is no goal. Just say so.")
             pursuit.course.ending = Outcome(
                 "partial", "blocked", agent.clean(arguments.reason.strip()[:_LONGEST_REASON])
             )
-            return "The work ends here, and the user gets your reason."
+            return ToolOutput("The work ends here, and the user gets your reason.", details=Unfinished())
 
         about = "Give up, if the work cannot be done honestly."
         return [Tool("blocked", about, _Blocked, "read", give_up, alone=True, useful=lambda: agent in self._pursuits)]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sythoria_tui.domain.details import Answered, Exit, Found, Planned
+from sythoria_tui.domain.details import Answered, Exit, Found, Planned, Unfinished
 from sythoria_tui.domain.entries import ToolResult
 from sythoria_tui.domain.events import CallChanged
 from sythoria_tui.domain.model import ToolCall
@@ -124,6 +124,8 @@ class Call(Block):
 
     def _build(self) -> Sequence[Part]:
         sign, _, look = _STAGES[self.stage]
+        if self.result and isinstance(self.result.details, Unfinished):
+            sign, look = "■", "warning"
         detail: Spans
         if self.result and self.result.diff:
             rows = read_diff(self.result.diff.replace("\r\n", "\n"))
@@ -247,6 +249,8 @@ def _amount(result: ToolResult, work: Work) -> str:
             return f"{sum(item.state == 'done' for item in items)} of {len(items)} done"
         case Answered(text):
             return text or "no answer"
+        case Unfinished(how_far):
+            return how_far
     if work in ("edit", "think"):
         return "no change" if work == "edit" else ""
     if result.images and work == "read":
