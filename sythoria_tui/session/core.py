@@ -265,7 +265,10 @@ class Session:
         if is_resumed:
             await chat.plugin(Budget).renew()
             self.changed()
-        if self.selection.current.provider == LOCAL or not self.selection.current.model:
+        choice = self.selection.current
+        if is_resumed and not choice.provider:
+            return  # the setup would cover what the user came back to read; their next message opens it
+        if choice.provider == LOCAL or not choice.model:
             self.warm_up()
 
     async def conversations_here(self) -> list[Conversation]:

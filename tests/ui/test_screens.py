@@ -109,6 +109,20 @@ async def test_first_run_leads_from_a_url_to_an_answer(project, server):
         await user.sees("Done.")
 
 
+async def test_coming_back_without_a_model_shows_the_conversation_and_asks_at_the_next_message(project, server):
+    async with using(project, server.settings(until="true")) as user:
+        user.send("Hello")
+        await user.sees("the goal is met")
+        conversation = user.app.link.state.conversation
+    async with using(project, Settings(), SMALL, resume=conversation) as user:
+        await user.does(":usage")
+        await user.sees("the goal is met")
+        assert user.app.screen is user.app.main and not user.app.link.status.needs_model
+        user.send("Go on")
+        await user.sees("A server's URL")
+        assert user.draft == "Go on"
+
+
 async def test_a_key_is_never_drawn_and_backing_out_says_what_to_do(project):
     async with using(project, Settings()) as user:
         await user.sees("An API key")
