@@ -11,6 +11,7 @@ from sythoria_tui.domain.settings import Settings
 from sythoria_tui.domain.store import Store
 from sythoria_tui.providers.connect import connect_to
 from sythoria_tui.providers.local.catalog import ModelUnavailable, default_after
+from sythoria_tui.providers.local.markers import MarkersAsText
 
 if TYPE_CHECKING:
     from sythoria_tui.providers.local.launch import LocalServer
@@ -35,7 +36,9 @@ class BuiltIn:
             provider = await connect_to("llamacpp", server.url, server.key, self._settings)
             self._closing.push_async_callback(provider.aclose)
             source = "configured" if server.window == self._settings.context_size else "server"
-            model = ReadyModel(provider, server.model, Window(server.window, source), guided=server.guided)
+            model = ReadyModel(
+                MarkersAsText(provider), server.model, Window(server.window, source), guided=server.guided
+            )
             self._running[name] = server, model
             if server.tiny:
                 self._notify(f"{server.model} is a tiny model. It is for trying things out: expect wrong answers.")
