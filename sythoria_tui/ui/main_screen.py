@@ -90,6 +90,7 @@ class MainScreen(Screen[None]):
         self.takes_keys = asyncio.Event()
         self._consent_turn = asyncio.Lock()
         self._consents = 0
+        self._asked_for_model = False
         self._keys_shown_for = False, False  # whether it is busy, and whether a plan is ready
         self._calls_asking: set[tuple[str, str]] = set()  # the session puts their questions one at a time
         self._command_call = ""  # the id of the one that Ctrl+B would move
@@ -349,8 +350,10 @@ class MainScreen(Screen[None]):
         if (status.busy, status.plan_ready) != self._keys_shown_for:
             self._keys_shown_for = status.busy, status.plan_ready
             self.refresh_bindings()
-        if status.needs_model and not self.activity.status.needs_model:
+        needs_model = status.needs_model and self.app.link.is_open  # until then, the picker of --resume may be up
+        if needs_model and not self._asked_for_model:
             self.app.call_later(self.app.open_view, "models")
+        self._asked_for_model = needs_model
         self.activity.update(status)
         self._status_line.update(status)
         self._state_changed()

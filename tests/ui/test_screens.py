@@ -123,6 +123,15 @@ async def test_coming_back_without_a_model_shows_the_conversation_and_asks_at_th
         assert user.draft == "Go on"
 
 
+async def test_the_setup_waits_until_the_picker_of_resume_is_left(project):
+    async with using(project, Settings(), SMALL, wait=False, pick=True) as user:
+        await user.until(lambda: user.app.link.status.needs_model)
+        await user.sees("Nothing here yet")
+        assert len(user.app.screen_stack) == 2
+        user.press("escape")
+        await user.sees("A server's URL")
+
+
 async def test_a_key_is_never_drawn_and_backing_out_says_what_to_do(project):
     async with using(project, Settings()) as user:
         await user.sees("An API key")
