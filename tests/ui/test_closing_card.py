@@ -1,5 +1,5 @@
 from tests.support.app_driver import SMALL, using
-from tests.support.model_server import calls, script
+from tests.support.model_server import Answer, calls, script
 
 CHECK = "echo '=== FAILURES ==='; echo 'FAILED t.py::test_add - assert 0 == 4'; exit 1\n"
 
@@ -34,3 +34,12 @@ async def test_giving_up_gets_no_tick(project, server):
         user.send("Fix it.")
         await user.sees("Not done: blocked", "■ Blocked: No spec.")
         assert "✓" not in user.screen()
+
+
+async def test_an_investigation_that_was_cut_short_gets_no_tick(project, server):
+    chat = script(calls("task", description="Look", prompt="Search on."), "Heard.")
+    cut_off = Answer("So far", finish="length")
+    server.respond = lambda request: cut_off if "Search on." in request.said("user")[0] else chat(request)
+    async with using(project, server.settings()) as user:
+        user.send("Go")
+        await user.sees("Heard.", "■ Investigate Look · 0 of 1 done")

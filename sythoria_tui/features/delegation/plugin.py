@@ -10,6 +10,7 @@ from sythoria_tui.agent.chat import Chat
 from sythoria_tui.agent.plugin import Plugin
 from sythoria_tui.agent.tree import Assignment, Tree
 from sythoria_tui.agent.worker import all_ended
+from sythoria_tui.domain.details import Unfinished
 from sythoria_tui.domain.entries import InboxItem
 from sythoria_tui.domain.errors import ToolError
 from sythoria_tui.domain.records import AgentKind
@@ -141,9 +142,13 @@ class _Tools:
             for each in children
             if each.id not in reporting
         ]
+        states = [child.record.state for child in children]
+        is_error = bool(states) and all(state in ("failed", "cancelled") for state in states)
+        done = states.count("done")
         return Delivery(
             "\n\n".join(lines) or "You have no subagents.",
-            is_error=bool(children) and all(child.record.state in ("failed", "cancelled") for child in children),
+            is_error=is_error,
+            details=None if is_error or done == len(states) else Unfinished(f"{done} of {len(states)} done"),
             shape="report",
             delivers=tuple(post.seq for post in posts),
         )
