@@ -127,7 +127,7 @@ class Editor(TextArea, inherit_bindings=False):
             # TextArea's own method first works out its theme again, which takes as long as the row.
             strips = ScrollView.render_lines(self, row.translate(-self.region.offset))
             self.app._display(self.screen, LayoutUpdate([strips], row))
-            self._exchange_repaint_regions()
+            self._exchange_repaint_regions()  # or Textual would paint all of it right away
             asyncio.get_running_loop().call_later(_ECHO_SECONDS, self.refresh)
 
     def action_kill(self, reach: str) -> None:
