@@ -184,6 +184,7 @@ class Draft(Request[str], frozen=True):
 
 class SaveDraft(Request[None], frozen=True):
     text: str
+    over: str = ""  # what this client last saved or loaded. Any other draft is another client's
 
 
 class AsAttachment(Request[Attachment], frozen=True):

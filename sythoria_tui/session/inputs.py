@@ -1,5 +1,6 @@
 """What the user has typed: the history of the prompt in each project, and the draft."""
 
+import asyncio
 from pathlib import Path
 
 import msgspec
@@ -15,36 +16,35 @@ _decode = msgspec.json.Decoder(list[tuple[str, str]]).decode  # a conversation's
 class Inputs:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._draft = ("", ""), ""  # where it was last saved, and its text
         self._waiting: tuple[str, str] | None = None
+        self._saving = asyncio.Lock()
 
     async def history(self, project: Path) -> list[str]:
         return [text for _, text in await self._lines(project)]
 
     async def remember(self, project: Path, conversation: str, text: str) -> None:
         if len(text) <= _LONGEST:
-            lines = [line for line in await self._lines(project) if line[1] != text]
-            await self._save(project, [*lines, (conversation, text)][-_REMEMBERED:])
+            await self._add(project, conversation, text)
 
     async def forget(self, project: Path, conversation: str) -> None:
         await self._save(project, [line for line in await self._lines(project) if line[0] != conversation])
 
     async def draft(self, chat: Transcript) -> str:
         """The conversation's own, else one that was typed before any conversation had begun."""
-        self._draft = _draft_slot(chat), ""
-        for slot in (_draft_slot(chat), _project_slot(chat)):
-            if text := (await self._store.get(*slot) or b"").decode():
-                self._draft = slot, text
-                break
-        return self._draft[1]
+        return await self._text(_draft_slot(chat)) or await self._text(_project_slot(chat))
 
-    async def save_draft(self, chat: Transcript, text: str) -> None:
-        (old_slot, old_text), slot = self._draft, _draft_slot(chat)
-        self._draft = slot, text
-        if text and (slot, text) != (old_slot, old_text):
-            await self._store.put(*slot, text.encode())
-        if old_text and (not text or slot != old_slot):
-            await self._store.put(*old_slot, b"")
+    async def save_draft(self, chat: Transcript, text: str, over: str) -> None:
+        """Another app's draft stays until a newer one takes its place, and then goes to the history."""
+        slot, before_any = _draft_slot(chat), _project_slot(chat)
+        async with self._saving:
+            stored = await self._text(slot)
+            is_anothers = stored not in ("", over)
+            if text != stored and not (is_anothers and text in ("", over)):
+                if is_anothers:
+                    await self._add(Path(chat.record.project), chat.record.id, stored)
+                await self._store.put(*slot, text.encode())
+            if over and slot != before_any and await self._text(before_any) == over:
+                await self._store.put(*before_any, b"")
 
     async def save_waiting(self, chat: Transcript, texts: tuple[str, ...]) -> None:
         """Input that is queued, and so in no transcript yet."""
@@ -61,6 +61,13 @@ class Inputs:
             parts = waiting, text.encode() or await self._store.get(*_draft_slot(chat))
             await self._store.put(*_draft_slot(chat), b"\n".join(filter(None, parts)))
             await self._store.put(*_waiting_slot(chat), b"")
+
+    async def _text(self, slot: tuple[str, str]) -> str:
+        return (await self._store.get(*slot) or b"").decode()
+
+    async def _add(self, project: Path, conversation: str, text: str) -> None:
+        lines = [line for line in await self._lines(project) if line[1] != text]
+        await self._save(project, [*lines, (conversation, text)][-_REMEMBERED:])
 
     async def _lines(self, project: Path) -> list[tuple[str, str]]:
         return _decode(await self._store.get("", f"history in {project}") or b"[]")

@@ -144,7 +144,8 @@ async def _draft(session: Session, _: requests.Draft) -> str:
 
 @handles(requests.SaveDraft)
 async def _save_draft(session: Session, request: requests.SaveDraft) -> None:
-    await session.inputs.save_draft(session.chat.transcript, session.chat.agent.without_keys(request.text))
+    text, over = map(session.chat.agent.without_keys, (request.text, request.over))
+    await session.inputs.save_draft(session.chat.transcript, text, over)
 
 
 @handles(requests.AsAttachment)

@@ -23,7 +23,7 @@ from sythoria_tui.domain.events import (
 from sythoria_tui.protocol import wire
 from sythoria_tui.protocol.client import Client, Disconnected
 from sythoria_tui.protocol.jobs import Start
-from sythoria_tui.protocol.requests import HANDLERS, Answer, Attach, Choose, Draft, Request, Submit, Wait
+from sythoria_tui.protocol.requests import HANDLERS, Answer, Attach, Choose, Draft, Request, SaveDraft, Submit, Wait
 from sythoria_tui.session.engine import Engine
 from tests.support.model_server import Answer as Reply
 from tests.support.model_server import by_prompt, calls, script, stalls
@@ -133,6 +133,16 @@ async def test_a_command_whose_author_has_left_is_not_carried_out(project, serve
         await client.close()
         await until(lambda: not engine.state.all(Asked))
         assert (await engine.attach()).state.conversation == client.state.conversation
+
+
+async def test_a_client_with_no_draft_leaves_anothers_and_clears_its_own(project, server):
+    async with engine_for(project, server.settings()) as engine:
+        writer, watcher = await engine.attach(), await engine.attach()
+        await writer.ask(SaveDraft("Half typed"))
+        await watcher.ask(SaveDraft(""))
+        assert await watcher.ask(Draft()) == "Half typed"
+        await writer.ask(SaveDraft("", over="Half typed"))
+        assert await watcher.ask(Draft()) == ""
 
 
 async def test_queued_input_comes_back_as_the_draft_only_if_it_was_never_sent(project, server):

@@ -132,7 +132,7 @@ async def test_a_draft_belongs_to_its_conversation(project, server):
     async with chatting(project, server.settings()) as chat:
         assert await chat.ask(Draft()) == "Before any"
         await chat.send("Before any")
-        await chat.ask(SaveDraft("Half typed"))
+        await chat.ask(SaveDraft("Half typed", over="Before any"))
     for resume, draft in (("", ""), ("latest", "Half typed")):
         async with chatting(project, server.settings(), resume) as chat:
             assert await chat.ask(Draft()) == draft

@@ -138,6 +138,20 @@ async def test_the_draft_is_saved_while_typing_and_comes_back(project, server):
         await user.sees("unsent words")
 
 
+@pytest.mark.parametrize(("typed", "draft"), [("", "first words"), ("second words", "second words")])
+async def test_one_app_does_not_lose_the_draft_of_another(project, server, typed, draft):
+    async with using(project, server.settings()) as second:
+        async with using(project, server.settings()) as first:
+            first.type("first words")
+            await first.has_draft("first words")
+        second.type(typed)
+        await second.has_draft(typed)
+    async with using(project, server.settings()) as user:
+        await user.has_draft(draft)
+        user.press("up")
+        await user.has_draft("first words")
+
+
 async def test_the_draft_opens_in_the_users_editor(project, server, monkeypatch):
     editor = project / "my editor.py"
     editor.write_text("import sys\nopen(sys.argv[1], 'a').write(' and more\\n')\n")

@@ -22,9 +22,11 @@ class DraftKeeper:
             self._app.attempt(self.load())
 
     def changed(self) -> None:
-        if self._link.is_open and not self._prompt.text:  # or a crash would bring back what was sent or cleared
+        if not self._link.is_open or (self._prompt.draft == self.saved and not self._link.held):
+            return
+        if not self._prompt.text:  # or a crash would bring back what was sent or cleared
             self._app.attempt(self.save())
-        elif self._link.is_open and not self._saving:
+        elif not self._saving:
             self._saving = True
             self._app.set_timer(_SAVE_EVERY, lambda: self._app.attempt(self.save()))
 
@@ -32,14 +34,15 @@ class DraftKeeper:
         stored = await self._link.ask(Draft())
         if self.saved and self._prompt.draft == self.saved:  # it stays with the conversation that was left
             self._prompt.set_draft("")
+        self.saved = stored
         if stored != self._prompt.draft:
             self._prompt.give_back(stored)
 
     async def save(self) -> bool:
         """With the input that the engine has not been given yet. Says whether that worked."""
         self._saving = False
-        self.saved = self._prompt.draft_after(*self._link.held)
+        over, self.saved = self.saved, self._prompt.draft_after(*self._link.held)
         with suppress(SythoriaError):  # a full disk is reported when the draft is sent, not at every key
-            await self._link.ask(SaveDraft(self.saved))
+            await self._link.ask(SaveDraft(self.saved, over))
             return True
         return False
