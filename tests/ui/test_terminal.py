@@ -45,7 +45,7 @@ def test_what_is_typed_before_the_first_paint_is_sent_whole(project, server):
         terminal.type("Typed ")
         terminal.sees(ENTER_SCREEN.decode())
         terminal.type("ahead")
-        terminal.sees("ahead", terminal.output.index(ENTER_SCREEN))
+        terminal.sees("Typed ahead", terminal.output.index(ENTER_SCREEN))  # the kernel's echo has it in two parts
         terminal.type("\r")
         terminal.sees("Hello to you.")
     assert server.requests[0].last == "Typed ahead"
