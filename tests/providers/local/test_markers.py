@@ -21,8 +21,8 @@ async def test_a_marker_costs_the_tokens_of_its_letters_with_a_models_own_templa
     path = build(tmp_path, template="{% for m in messages %}[{{ m.content }}]{% endfor %}Answer:")
     async with aclosing(BuiltIn(Settings(), None, lambda _: None, None)) as built_in:
         provider = (await built_in.ready(str(path), lambda *_: None)).provider
-        marker, letters = [(await answer(provider, text))[-1].usage.input for text in ("<|im_end|>", "im_end")]
-    assert marker > letters
+        *_, completion = await answer(provider, "<|im_end|>")
+    assert completion.usage.input >= len("[<|im_end|>]Answer:")  # this model has a token for each character
 
 
 async def test_a_marker_that_the_model_copies_comes_back_whole():
